@@ -1,5 +1,8 @@
 //! Who is asking, and what they may do.
 
+/// The name of the data directory's owner.
+pub const ADMIN: &str = "admin";
+
 /// Somebody whose token was accepted, or who could open the data directory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
@@ -25,7 +28,11 @@ pub struct Forbidden(pub String);
 impl User {
     /// The owner of the data directory, with or without a daemon.
     pub fn admin() -> Self {
-        Self { name: "admin".into(), read_only: false }
+        Self { name: ADMIN.into(), read_only: false }
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.name == ADMIN
     }
 
     pub fn require(&self, access: Access) -> Result<(), Forbidden> {

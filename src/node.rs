@@ -12,10 +12,10 @@ use reckon_actors::{ROSTER, history};
 use reckon_journal::{Archive, Disk, Journal, Memory, Overlay};
 
 use crate::access::{Access, Forbidden, User};
-use crate::daemon::Identity;
 use crate::data_dir::{DataDir, Lock};
+use crate::identity::Identity;
 use crate::kinds::{Kinds, Registry};
-use crate::replica::Replica;
+use crate::replica::{Joined, Replica};
 use crate::timeline;
 
 pub struct Node {
@@ -84,11 +84,16 @@ impl Node {
         Ok(Self { lacks_digest_key: true, ..node })
     }
 
+    pub fn replicated(Joined { replica, system, digest_key }: Joined, lock: Lock) -> Self {
+        let node = Self::around(system, digest_key, Role::Daemon);
+        Self { replica: Some(Arc::new(replica)), _lock: Some(lock), ..node }
+    }
+
     pub fn empty() -> Result<Self> {
         Self::start(Arc::new(Memory::default()), DigestKey(rand::random()), Role::Copy)
     }
 
-    pub fn start(journal: Arc<dyn Journal>, digest_key: DigestKey, role: Role) -> Result<Self> {
+    fn start(journal: Arc<dyn Journal>, digest_key: DigestKey, role: Role) -> Result<Self> {
         Ok(Self::around(System::start(journal, ROSTER)?, digest_key, role))
     }
 
@@ -107,10 +112,6 @@ impl Node {
             lacks_digest_key: false,
             _lock: None,
         }
-    }
-
-    pub fn replicated(self, replica: Replica, lock: Lock) -> Self {
-        Self { replica: Some(Arc::new(replica)), _lock: Some(lock), ..self }
     }
 
     pub fn kinds(&self, objects: &Objects) -> Arc<Kinds> {

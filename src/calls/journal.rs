@@ -8,12 +8,13 @@ use anyhow::{Context, Result, ensure};
 use reckon_actors::history::{History, Kept};
 use reckon_actors::model::Seq;
 use reckon_actors::system;
-use reckon_journal::{Disk, Error, Journal, Query};
+use reckon_journal::{Disk, Error, Journal};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, blocking};
 use crate::access::{Access, Forbidden, User};
 use crate::data_dir::DataDir;
+use crate::integrity::Verified;
 use crate::node::Node;
 use crate::retention::Change;
 
@@ -84,7 +85,7 @@ impl Call for Backup {
     type Reply = BackedUp;
 
     async fn answer(self, node: &Arc<Node>, user: &User) -> Result<BackedUp> {
-        ensure!(*user == User::admin(), Forbidden("only the admin may have the daemon write files".into()));
+        ensure!(user.is_admin(), Forbidden("only the admin may have the daemon write files".into()));
         node.system.settled().await?;
         let node = node.clone();
         blocking(move || back_up(&node, &self.target)).await
@@ -121,69 +122,6 @@ fn back_up(node: &Node, target: &Path) -> Result<BackedUp> {
 /// Reads all that the journal holds.
 #[derive(Serialize, Deserialize)]
 pub struct Verify {}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Verified {
-    /// The records that were found sound. They are counted only where no file is damaged.
-    pub records: u64,
-    pub snapshots: usize,
-    pub damage: Vec<Damage>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Damage {
-    pub file: Option<String>,
-    /// The first and the last record that it may touch, as far as they are known.
-    pub first: Option<Seq>,
-    pub last: Option<Seq>,
-    pub message: String,
-}
-
-impl Damage {
-    pub fn described(file: Option<&Path>, message: impl ToString) -> Self {
-        let file = file.map(|file| file.display().to_string());
-        Self { file, first: None, last: None, message: message.to_string() }
-    }
-}
-
-impl From<&Error> for Damage {
-    fn from(error: &Error) -> Self {
-        let Error::Damaged { place, seqs, .. } = error else { return Self::described(None, error) };
-        let (first, last) = seqs.unzip();
-        Self { file: Some(place.clone()), first, last: last.flatten(), message: error.to_string() }
-    }
-}
-
-impl Verified {
-    pub fn damaged(damage: &[Error]) -> Self {
-        Self { damage: damage.iter().map(Damage::from).collect(), ..Self::default() }
-    }
-
-    /// Decodes a history whose bytes are known to be sound.
-    pub fn by_reading(history: &History) -> Result<Self> {
-        let mut verified = Self::default();
-        let mut records = history.entries(Query::oldest_first(Seq::ZERO..=Seq::MAX));
-        let mut errors =
-            Vec::from_iter(records.try_for_each(|entry| entry.map(|_| verified.records += 1)).err());
-        for at in history.log().snapshots()? {
-            errors.extend(history.snapshot(at).map(|_| verified.snapshots += 1).err());
-        }
-        // What was trimmed away meanwhile is not damaged.
-        let is_gone = |error: &_| {
-            use reckon_actors::history::Error::{Journal, Trimmed};
-            matches!(error, Trimmed { .. } | Journal(Error::NoSnapshot(_)))
-        };
-        verified
-            .damage
-            .extend(errors.iter().filter(|it| !is_gone(*it)).map(|it| Damage::described(None, it)));
-        Ok(verified)
-    }
-
-    pub fn of(history: &History) -> Result<Self> {
-        let damage = history.log().verify();
-        if damage.is_empty() { Self::by_reading(history) } else { Ok(Self::damaged(&damage)) }
-    }
-}
 
 impl Call for Verify {
     const NAME: &'static str = "journal/verify";

@@ -28,19 +28,17 @@ pub mod why;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::Router;
 use reckon_actors::history::{History, When};
 use reckon_actors::machine::Machine;
 use reckon_actors::model::{Objects, Seq};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use route::{failure, path, status_of};
+pub use route::{Routes, failure, path, status_of};
 
 use crate::access::{Access, User};
 use crate::blocking::blocking;
 use crate::node::Node;
-use route::Routes;
 
 pub trait Call: Serialize + DeserializeOwned + Send + 'static {
     /// The route under `/reckon/v1/`.
@@ -54,9 +52,9 @@ pub trait Call: Serialize + DeserializeOwned + Send + 'static {
     fn answer(self, node: &Arc<Node>, user: &User) -> impl Future<Output = Result<Self::Reply>> + Send;
 }
 
-/// The routes of all calls. Each request must carry its [`User`] as an extension.
-pub fn router(node: Arc<Node>) -> Router {
-    Routes::default()
+/// The routes of all calls.
+pub fn routes() -> Routes {
+    Routes::new()
         .with::<Ping>()
         .with::<admin::Status>()
         .with::<admin::Digest>()
@@ -101,7 +99,6 @@ pub fn router(node: Arc<Node>) -> Router {
         .with::<operators::Path>()
         .with::<operators::Show>()
         .with::<operators::WhyNot>()
-        .serving(node)
 }
 
 /// Answers `call` if `user` may make it.

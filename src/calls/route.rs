@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Json, Router};
@@ -16,7 +15,6 @@ use super::export::Export;
 use super::{Call, blocking};
 use crate::access::{Access, Forbidden, User};
 use crate::node::Node;
-use crate::replica;
 
 const BODY_LIMIT: usize = 16 << 20;
 const BULK_BODY_LIMIT: usize = 8 << 30;
@@ -27,25 +25,25 @@ pub fn path<C: Call>() -> String {
     format!("/reckon/v1/{}", C::NAME)
 }
 
-#[derive(Default)]
+/// Each request must carry its [`User`] as an extension.
 pub struct Routes {
-    reads: Router<Arc<Node>>,
-    /// Among replicas, only the leader answers these.
-    writes: Router<Arc<Node>>,
+    pub reads: Router<Arc<Node>>,
+    /// Among replicas, only the leader may answer these.
+    pub writes: Router<Arc<Node>>,
 }
 
 impl Routes {
-    pub fn with<C: Call>(self) -> Self {
+    /// Begins with the one call that is streamed.
+    pub(super) fn new() -> Self {
+        Self { reads: Router::new().route(Export::PATH, post(export)), writes: Router::new() }
+    }
+
+    pub(super) fn with<C: Call>(self) -> Self {
         let (path, answer) = (path::<C>(), post(serve::<C>));
         match C::ACCESS {
             Access::Write => Self { writes: self.writes.route(&path, answer), ..self },
             Access::Read | Access::Operate => Self { reads: self.reads.route(&path, answer), ..self },
         }
-    }
-
-    pub fn serving(self, node: Arc<Node>) -> Router {
-        let writes = self.writes.route_layer(from_fn_with_state(node.clone(), replica::on_leader));
-        self.reads.route(Export::PATH, post(export)).merge(writes).with_state(node)
     }
 }
 

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Call, blocking};
-use crate::access::{Access, Forbidden, User};
-use crate::daemon::{ADMIN, Credentials, Endpoint, Identity};
+use crate::access::{ADMIN, Access, Forbidden, User};
+use crate::identity::{Credentials, Endpoint, Identity};
 use crate::node::Node;
 
 /// Makes a user, and answers with their kubeconfig.
@@ -106,7 +106,7 @@ impl Call for Moment {
 
 /// Only the admin manages users: whoever can issue a token can outlast their own revocation.
 fn identity(node: &Node, user: &User) -> Result<Identity> {
-    if user.name != ADMIN {
+    if !user.is_admin() {
         return Err(Forbidden(format!("only {ADMIN} can manage users")).into());
     }
     if let Some(identity) = node.identity.get() {

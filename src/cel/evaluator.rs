@@ -9,7 +9,7 @@ use kube_cel::cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, MapExp
 
 use super::value::{self, as_optional, no_overload, optional, truth};
 use super::{Budget, Error, Value, library};
-use crate::schema::Pattern;
+use crate::pattern::Pattern;
 
 /// The prefixes of functions such as `sets.contains`.
 const NAMESPACES: [&str; 9] =

@@ -14,10 +14,11 @@ use kube_cel::cel::IdedExpr;
 use kube_cel::cel::common::ast::{EntryExpr, Expr, LiteralValue};
 use kube_cel::cel::parser::Parser;
 
-use crate::schema::{Pattern, Schema};
+use crate::pattern::Pattern;
 use evaluator::Evaluator;
 pub use kube_cel::cel::Value;
-pub use value::{bind, optional};
+pub use library::call;
+pub use value::{list, map, optional, unescape};
 
 const SOURCE_BYTES_LIMIT: usize = 20_000;
 const DEPTH_LIMIT: usize = 100;
@@ -81,23 +82,16 @@ impl Program {
         Ok(Self { root, patterns, reads_old_self })
     }
 
-    /// The first field on a path from `self` or `oldSelf` that their schema does not have.
-    pub fn undefined_field(&self, schema: &Schema) -> Option<&str> {
-        fn schema_of<'a>(node: &Expr, root: &'a Schema) -> Option<&'a Schema> {
+    /// The chains of fields that are selected from `self` or `oldSelf`.
+    pub fn selections(&self) -> impl Iterator<Item = Vec<&str>> {
+        fn fields(node: &Expr) -> Option<Vec<&str>> {
             match node {
-                Expr::Ident(name) if name == "self" || name == "oldSelf" => Some(root),
-                Expr::Select(select) => {
-                    let holder = schema_of(&select.operand.expr, root)?;
-                    holder.member(&select.field).or_else(|| holder.member(&value::unescape(&select.field)))
-                }
+                Expr::Ident(name) if name == "self" || name == "oldSelf" => Some(Vec::new()),
+                Expr::Select(select) => Some([fields(&select.operand.expr)?, vec![&select.field]].concat()),
                 _ => None,
             }
         }
-        nodes(&self.root).find_map(|node| {
-            let Expr::Select(select) = node else { return None };
-            let is_closed = schema_of(&select.operand.expr, schema).is_some_and(|holder| !holder.is_open());
-            (is_closed && schema_of(node, schema).is_none()).then_some(select.field.as_str())
-        })
+        nodes(&self.root).filter_map(fields)
     }
 
     pub fn evaluate(&self, variables: &[(&str, Value)], budget: &mut Budget) -> Result<Value, Error> {
@@ -137,6 +131,3 @@ fn nodes(root: &IdedExpr) -> impl Iterator<Item = &Expr> {
         Some(&node.expr)
     })
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,52 +1,12 @@
-//! JSON as CEL sees it, and what can be done with a value without a function.
+//! What can be done with a value without a function.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use kube_cel::cel::objects::{Key, KeyRef, Map, OptionalValue};
-use serde_json::Value as Json;
 
-use super::{Budget, Error, Value, library};
-use crate::schema::{Schema, Type, format};
-
-/// `json` with the types that `schema` gives it.
-pub fn bind(schema: &Schema, json: &Json, budget: &mut Budget) -> Result<Value, Error> {
-    budget.spend(1)?;
-    Ok(match json {
-        Json::Null => Value::Null,
-        Json::Bool(value) => Value::Bool(*value),
-        Json::Number(number) => match number.as_i64() {
-            Some(integer) if schema.r#type != Some(Type::Number) => Value::Int(integer),
-            _ => Value::Float(number.as_f64().unwrap_or_default()),
-        },
-        Json::String(text) => {
-            budget.spend(text.len() / 64)?;
-            let mut parsed =
-                |function, text: &str| library::call(function, None, vec![text.into()], budget).ok();
-            let typed = match schema.format.as_deref() {
-                Some("byte") => format::bytes(text).map(|bytes| Value::Bytes(bytes.into())),
-                Some("date") => parsed("timestamp", &format!("{text}T00:00:00Z")),
-                Some("date-time") => parsed("timestamp", text),
-                Some("duration") => parsed("duration", text),
-                _ => None,
-            };
-            typed.unwrap_or_else(|| text.as_str().into())
-        }
-        Json::Array(items) => list(items.iter().map(|item| bind(schema.item(), item, budget)).try_collect()?),
-        Json::Object(members) => {
-            let mut bound = HashMap::with_capacity(members.len());
-            for (name, member) in members {
-                let is_unset = member.is_null() && schema.properties.contains_key(name);
-                if !is_unset {
-                    let schema = schema.member(name).unwrap_or(Schema::anything());
-                    bound.insert(Key::String(name.clone().into()), bind(schema, member, budget)?);
-                }
-            }
-            map(bound)
-        }
-    })
-}
+use super::{Budget, Error, Value};
 
 pub fn list(items: Vec<Value>) -> Value {
     Value::List(items.into())

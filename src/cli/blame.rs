@@ -1,31 +1,23 @@
 //! `reckon blame`.
 
 use anyhow::Result;
-use reckon_actors::history::When;
 
 use super::context::Context;
 use super::event;
 use super::page::{Page, Render, caution, dim, row, time};
+use super::subject::Subject;
 use crate::calls::blame::{Blame, Blamed, Setter};
 use crate::debugger::event::sender;
-use crate::debugger::topic::Spelling;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Such as gateway/edge
-    object: String,
-    #[arg(short, long)]
-    namespace: Option<String>,
-    /// As it was then
-    #[arg(long, value_name = "WHEN")]
-    at: Option<When>,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
-        context
-            .show(Blame { subject: Spelling { object: self.object, namespace: self.namespace }, at: self.at })
-            .await
+        context.show(Blame { at: self.subject.at, subject: self.subject.into() }).await
     }
 }
 

@@ -18,11 +18,12 @@ use super::page::{Page, Render, accent, bad, bold, caution, count, dim, good, ro
 use super::{Found, Usage};
 use crate::blocking::blocking;
 use crate::calls::admin::Status;
-use crate::calls::journal::{Backup, Damage, Retain, Retained, Verified, Verify};
+use crate::calls::journal::{Backup, Retain, Retained, Verify};
 use crate::client::Target;
-use crate::daemon::{CREDENTIALS_FILE, Credentials};
-use crate::data_dir::{DIGEST_KEY, DataDir};
-use crate::repair::{self, Repaired};
+use crate::data_dir::DataDir;
+use crate::identity::CREDENTIALS_FILE;
+use crate::integrity::repair::{self, Repaired};
+use crate::integrity::{Verified, damage_beside_journal};
 use crate::replica::copy::{Copied, copy};
 use crate::retention::{self, Change};
 
@@ -114,18 +115,6 @@ fn examine(dir: &DataDir, advice: &mut Vec<(&str, String)>) -> Result<Verified> 
     });
     advice.extend(effects.into_iter().dedup_by(|one, other| one.1 == other.1));
     Ok(Verified::damaged(salvage.damage()))
-}
-
-fn damage_beside_journal(dir: &DataDir) -> Vec<Damage> {
-    let checks = [
-        (DIGEST_KEY, dir.digest_key().err()),
-        (retention::FILE, dir.retention().err()),
-        (CREDENTIALS_FILE, Credentials::check(dir).err()),
-    ];
-    let damage = |(name, error): (_, Option<anyhow::Error>)| {
-        Some(Damage::described(Some(&dir.path().join(name)), format_args!("{:#}", error?)))
-    };
-    checks.into_iter().filter_map(damage).collect()
 }
 
 fn repair(context: &Context, keep: Keep) -> Result<()> {

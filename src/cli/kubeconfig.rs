@@ -11,7 +11,7 @@ use super::serve::kubeconfig_path;
 use crate::access::Access;
 use crate::calls::users::{Issue, List, Moment, Revoke, Users};
 use crate::client::Client;
-use crate::daemon::OWN_NAME;
+use crate::identity::OWN_NAME;
 
 #[derive(clap::Args)]
 pub struct Args {

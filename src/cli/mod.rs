@@ -24,6 +24,7 @@ mod relations;
 mod replay;
 mod serve;
 mod shards;
+mod subject;
 mod ui;
 mod why;
 

@@ -8,18 +8,19 @@ use anyhow::{Context as _, Result, ensure};
 use rustix::process::Signal;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
 use tracing::{info, warn};
 
 use super::context::Context;
 use super::page::{accent, bold, say, shell_word};
 use super::{Usage, feed};
 use crate::access::User;
-use crate::api;
 use crate::blocking::blocking;
 use crate::calls;
 use crate::calls::import::Import;
-use crate::daemon::{Credentials, Daemon, NoVault, Settings};
-use crate::data_dir::{DataDir, Lock};
+use crate::daemon::{Daemon, Duties, Settings};
+use crate::data_dir::DataDir;
+use crate::identity::{Credentials, NoVault};
 use crate::input::catalog::CatalogFile;
 use crate::latch::Trigger;
 use crate::mirror;
@@ -71,9 +72,6 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = &context.options.kubeconfig;
         ensure!(remote.is_none(), Usage("`serve` is the daemon itself, and takes no --kubeconfig".into()));
-        if self.replica.is_given() {
-            return self.run_as_replica(context).await;
-        }
         let feed = feed::Args { paths: self.import, catalog: self.catalog, ..feed::Args::default() };
         let mut stop = Box::pin(stop_signal()?);
         // With a listener, a write past `ulimit -f` fails with an error that can be told, and does not kill.
@@ -82,60 +80,33 @@ impl Args {
         let kubeconfig = kubeconfig_path(&data);
 
         let (daemon, node, credentials) = tokio::select! {
-            opened = open(data, self.settings, self.retention) => opened?,
+            opened = open(data, self.settings, self.replica, self.retention) => opened?,
             () = &mut stop => return Ok(()),
         };
-        let mut mirror = None;
+        let (node, serving, (ready, readied)) = (Arc::new(node), Trigger::new(), oneshot::channel());
+        // A task of its own, so that no work on this one delays a replica's heartbeat.
+        let mut duties =
+            tokio::spawn(Duties::new(node.clone(), self.mirror).carry_out(ready, serving.latch()));
         let serve = async {
+            let _until_drained = serving;
             let prepare = async {
-                mirror = self.mirror.start(&node).await?;
-                if mirror.is_none() && node.role == Role::Daemon {
-                    api::create_first_namespaces(&node.system).await?;
-                }
+                readied.await?;
                 fill(&node, feed).await
             };
             tokio::select! {
                 prepared = prepare => prepared?,
                 () = &mut stop => return Ok(()),
             }
-            daemon
-                .serve(&node, credentials, |config| announce(context, &kubeconfig, config, &self.tour), stop)
-                .await
+            let ready = |config: &Value| announce(context, &kubeconfig, config, &self.tour);
+            daemon.serve(&node, credentials, ready, stop).await
         };
-        let served = serve.await;
+        // Where both fail, the duties' failure is the cause.
+        let ended = tokio::select! {
+            served = serve => duties.await?.and(served),
+            failed = &mut duties => failed?,
+        };
         let _ = fs::remove_file(&kubeconfig);
-        if let Some(mirror) = mirror {
-            mirror.stop().await;
-        }
-        served.and(node.close().await)
-    }
-
-    async fn run_as_replica(self, context: &Context) -> Result<()> {
-        let (mut stop, dir) = (Box::pin(stop_signal()?), context.data_dir());
-        let join = async {
-            let (lock, daemon) = occupy(&dir, self.settings).await?;
-            let node = self.replica.join(&dir, lock, daemon.address()?, self.retention).await?;
-            anyhow::Ok((daemon, Arc::new(node)))
-        };
-        let (daemon, node) = tokio::select! {
-            joined = join => joined?,
-            () = &mut stop => return Ok(()),
-        };
-        let (replica, serving) = (node.replica.clone().expect("it has joined"), Trigger::new());
-        // A task of its own, so that no work on this one delays a heartbeat.
-        let running = tokio::spawn(replica.clone().run(node.clone(), self.mirror, serving.latch()));
-        let serve = async {
-            let _until_drained = serving;
-            tokio::select! {
-                () = replica.led() => {}
-                () = &mut stop => return Ok(()),
-            }
-            let ready = |config: &Value| announce(context, &dir.kubeconfig(), config, &self.tour);
-            daemon.serve(&node, replica.credentials(), ready, stop).await
-        };
-        let ended = tokio::try_join!(serve, async { running.await? });
-        let _ = fs::remove_file(dir.kubeconfig());
-        ended.map(drop)
+        ended.and(node.close().await)
     }
 }
 
@@ -152,31 +123,32 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 async fn open(
     data: PathBuf,
     settings: Settings,
+    replica: replica::Args,
     retention: retention::Change,
-) -> Result<(Daemon, Arc<Node>, Credentials)> {
-    if data.is_file() {
+) -> Result<(Daemon, Node, Arc<Credentials>)> {
+    if data.is_file() && !replica.is_given() {
         let daemon = Daemon::bind(settings).await?;
         let node = blocking(move || Node::exported(&data)).await?;
-        return Ok((daemon, Arc::new(node), Credentials::open(NoVault)?));
+        return Ok((daemon, node, Credentials::open(NoVault)?.into()));
     }
+    // The lock comes first: a second daemon is to hear of the first, not of a port in use.
     let dir = DataDir::new(data);
-    let (lock, daemon) = occupy(&dir, settings).await?;
+    let (lock, dir) = blocking(move || Ok((dir.own_as_daemon()?, dir))).await?;
+    // A daemon that was killed left its own behind, which would pass for readiness.
+    let _ = fs::remove_file(dir.kubeconfig());
+    let daemon = Daemon::bind(settings).await?;
+    if replica.is_given() {
+        let joined = replica.join(&dir, daemon.address()?, retention).await?;
+        let credentials = joined.replica.credentials();
+        return Ok((daemon, Node::replicated(joined, lock), credentials));
+    }
     blocking(move || {
         dir.ensure_no_replica()?;
         let credentials = Credentials::open(dir.clone())?;
         dir.change_retention(retention)?;
-        Ok((daemon, Arc::new(Node::own(&dir, lock, Role::Daemon)?), credentials))
+        Ok((daemon, Node::own(&dir, lock, Role::Daemon)?, credentials.into()))
     })
     .await
-}
-
-/// The lock comes first: a second daemon is to hear of the first, not of a port in use.
-async fn occupy(dir: &DataDir, settings: Settings) -> Result<(Lock, Daemon)> {
-    let owned = dir.clone();
-    let lock = blocking(move || owned.own_as_daemon()).await?;
-    // A daemon that was killed left its own behind, which would pass for readiness.
-    let _ = fs::remove_file(dir.kubeconfig());
-    Ok((lock, Daemon::bind(settings).await?))
 }
 
 async fn fill(node: &Arc<Node>, args: feed::Args) -> Result<()> {

@@ -2,36 +2,29 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use reckon_actors::history::When;
 
 use super::context::Context;
 use super::event::{self, Fields};
 use super::outcome;
 use super::page::{Page, Render, accent, bad, bold, dim, say};
+use super::subject::Subject;
 use crate::calls::why::{Answer, Edit, Reasons, Why};
-use crate::debugger::topic::Spelling;
 
 const ANSWERS: usize = 5;
 const DECISIONS: usize = 5;
+const OBJECT: &str = "Such as gateway/edge, cluster/prod-eu, a cluster's server, application/shop, unit/db/0 or \
+    subscription/queue; or the seq of a transaction";
 
 #[derive(clap::Args)]
+#[command(mut_arg("object", |object| object.help(OBJECT)))]
 pub struct Args {
-    /// Such as gateway/edge, cluster/prod-eu, a cluster's server, application/shop, unit/db/0 or
-    /// subscription/queue; or the seq of a transaction
-    object: String,
-    /// Needed only where the name is in several namespaces, or the object is gone
-    #[arg(short, long)]
-    namespace: Option<String>,
-    /// As it was then
-    #[arg(long, value_name = "WHEN")]
-    at: Option<When>,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
-        context
-            .show(Why { subject: Spelling { object: self.object, namespace: self.namespace }, at: self.at })
-            .await
+        context.show(Why { at: self.subject.at, subject: self.subject.into() }).await
     }
 }
 

@@ -14,9 +14,9 @@ use axum::{Json, Router};
 use futures::{FutureExt, StreamExt};
 use tracing::debug;
 
-use super::credentials::{Credentials, Grant};
 use super::metrics::{self, Metrics};
 use crate::api::{self, Status};
+use crate::identity::{Credentials, Grant};
 use crate::ui;
 
 struct Gate {

@@ -1,12 +1,12 @@
 //! The daemon: a [`Node`] behind TLS and tokens.
 
-mod credentials;
+mod duties;
+mod forward;
 mod gate;
-mod kubeconfig;
 mod listener;
 mod metrics;
+mod replicated;
 mod tls;
-mod vault;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
@@ -14,24 +14,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use axum::middleware::from_fn_with_state;
+use axum::Router;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustls::sign::CertifiedKey;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tracing::{info, warn};
 
-pub use credentials::{ADMIN, Account, Credentials};
-pub use kubeconfig::{DEFAULT_ADDRESS, Endpoint};
-pub use tls::OWN_NAME;
-pub use vault::{FILE as CREDENTIALS_FILE, NoVault, Vault};
+pub use duties::Duties;
 
+use crate::access::ADMIN;
 use crate::api::Api;
+use crate::calls;
+use crate::identity::{Credentials, DEFAULT_ADDRESS, Endpoint, Identity, OWN_NAME};
 use crate::latch::Trigger;
 use crate::node::Node;
-use crate::{calls, replica};
 use listener::Listener;
 use metrics::Metrics;
+use replicated::Replicated;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Settings {
@@ -61,19 +61,6 @@ pub struct Settings {
 fn span(text: &str) -> Result<Duration> {
     let span = text.parse::<jiff::Span>()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours())?;
     Ok(span.try_into()?)
-}
-
-/// Who a daemon is and whom it lets in.
-#[derive(Clone)]
-pub struct Identity {
-    pub credentials: Arc<Credentials>,
-    pub endpoint: Endpoint,
-}
-
-impl Identity {
-    pub fn kubeconfig(&self, user: &str, token: &str) -> Value {
-        self.endpoint.kubeconfig(&self.credentials.authority(), user, token)
-    }
 }
 
 /// A daemon that has its address, and does not answer yet.
@@ -120,11 +107,7 @@ impl Daemon {
 
         let running = Trigger::new();
         let api = Api::new(node.clone(), settings.max_queued_writes, running.latch());
-        let routes = calls::router(node.clone())
-            .fallback_service(api.service().layer(from_fn_with_state(node.clone(), replica::on_leader)));
-        let app =
-            gate::guard(routes, identity.credentials.clone(), Metrics::new(node.system.clone(), api.clone()));
-        let app = app.layer(from_fn_with_state(node.clone(), replica::up_to_date));
+        let app = routes(node, &api, &identity.credentials)?;
         let listener = Listener { socket, tls, max_connections: settings.max_connections };
         let serving = tokio::spawn(listener.serve(app, running.latch()));
 
@@ -140,6 +123,18 @@ impl Daemon {
         serving.await?;
         end
     }
+}
+
+fn routes(node: &Arc<Node>, api: &Arc<Api>, credentials: &Arc<Credentials>) -> Result<Router> {
+    let calls::Routes { reads, writes } = calls::routes();
+    let writes = writes.with_state(node.clone()).fallback_service(api.service());
+    let guarded = |writes| {
+        let metrics = Metrics::new(node.system.clone(), api.clone());
+        gate::guard(reads.with_state(node.clone()).merge(writes), credentials.clone(), metrics)
+    };
+    let Some(replica) = &node.replica else { return Ok(guarded(writes)) };
+    let replicated = Replicated::new(node.system.clone(), replica.clone())?;
+    Ok(replicated.up_to_date(guarded(replicated.on_leader(writes))))
 }
 
 /// Where a client on this machine finds a socket that is bound to `address`.

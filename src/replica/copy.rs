@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use super::database;
 use super::shared::Shared;
-use crate::daemon::{Credentials, Vault};
 use crate::data_dir::{DataDir, Lock};
+use crate::identity::{Credentials, Vault};
 use crate::retention::Change;
 
 #[derive(Serialize)]

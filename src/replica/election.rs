@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reckon_actors::history;
 use reckon_actors::system::{self, System};
 use reckon_journal::{Error, Postgres};
@@ -14,13 +14,20 @@ use tracing::{debug, info, warn};
 use super::lookout::Sighting;
 use super::{Replica, ask, lacks_lead};
 use crate::latch::{Latch, Trigger};
-use crate::mirror::Mirror;
-use crate::node::Node;
-use crate::{api, mirror};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// A leader under whom the head stands still for this long is replaced.
 const LEASE: Duration = Duration::from_secs(3);
+
+/// What a replica does in each term, beside taking writes.
+pub trait Leader: Send {
+    /// Before the first write is let in.
+    fn prepare(&mut self) -> impl Future<Output = Result<()>> + Send;
+    /// After that, so it may take longer than a takeover may.
+    fn begin(&mut self) -> impl Future<Output = Result<()>> + Send;
+    /// Also where the others have not finished, and maybe twice.
+    fn end(&mut self) -> impl Future<Output = ()> + Send;
+}
 
 /// One unbroken stretch of leading. The replica follows again only when every clone is dropped.
 #[derive(Clone)]
@@ -58,18 +65,18 @@ impl Replica {
         }
     }
 
-    pub(super) fn term_in(&self, epoch: i64) -> Option<Term> {
+    pub fn term_in(&self, epoch: i64) -> Option<Term> {
         self.term.borrow().clone().filter(|term| term.epoch == epoch)
     }
 
     pub(super) async fn take_part(
         &self,
-        node: &Arc<Node>,
-        mirror: mirror::Args,
-        stopped: Latch,
+        system: &System,
+        leader: &mut impl Leader,
+        stopped: &Latch,
     ) -> Result<()> {
-        while let Some(epoch) = stopped.unless_raised(self.follow(&node.system)).await.transpose()? {
-            self.lead(node, epoch, mirror.clone(), &stopped).await?;
+        while let Some(epoch) = stopped.unless_raised(self.follow(system)).await.transpose()? {
+            self.lead(system, epoch, leader, stopped).await?;
         }
         Ok(())
     }
@@ -96,20 +103,26 @@ impl Replica {
         }
     }
 
-    async fn lead(&self, node: &Arc<Node>, epoch: i64, mirror: mirror::Args, stopped: &Latch) -> Result<()> {
+    async fn lead(
+        &self,
+        system: &System,
+        epoch: i64,
+        leader: &mut impl Leader,
+        stopped: &Latch,
+    ) -> Result<()> {
         info!(epoch, "leading");
         let (ending, (presence, mut present)) = (Trigger::new(), mpsc::channel(1));
         let term = Term { epoch, ended: ending.latch(), _presence: presence };
-        let mut recording = None;
         let serve = async {
             let opened = async {
-                recording = self.open_term(node, term, mirror).await?;
+                system.lead().await?;
+                leader.prepare().await?;
+                self.term.send_replace(Some(term));
+                leader.begin().await?;
                 std::future::pending().await
             };
             let ended: Result<()> = stopped.unless_raised(opened).await.unwrap_or(Ok(()));
-            if let Some(mirror) = recording.take() {
-                let _ = timeout(LEASE, mirror.stop()).await;
-            }
+            let _ = timeout(LEASE, leader.end()).await;
             ended
         };
         tokio::select! {
@@ -119,28 +132,16 @@ impl Replica {
                 return ended;
             },
             beaten = beat(&self.journal) => beaten?,
-            _ = self.lookout.when(|seen| seen.head.epoch > epoch) => {}
+            () = self.lookout.superseded(epoch) => {}
         }
 
         warn!(epoch, "another replica has taken over; following it");
-        node.system.step_down().await?;
+        system.step_down().await?;
         self.term.send_replace(None);
         drop(ending);
         present.recv().await;
-        if let Some(mirror) = recording {
-            mirror.stop().await;
-        }
+        leader.end().await;
         Ok(())
-    }
-
-    /// Lets writes in. The mirror starts after that, because a first sync takes longer than a takeover may.
-    async fn open_term(&self, node: &Arc<Node>, term: Term, mirror: mirror::Args) -> Result<Option<Mirror>> {
-        node.system.lead().await?;
-        if !mirror.reserve(node)? {
-            api::create_first_namespaces(&node.system).await?;
-        }
-        self.term.send_replace(Some(term));
-        mirror.start(node).await.context("cannot start the mirror")
     }
 }
 

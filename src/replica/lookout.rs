@@ -28,7 +28,7 @@ pub struct Lookout {
 }
 
 #[derive(Clone, Default)]
-pub struct Sighting {
+pub(super) struct Sighting {
     pub head: Head,
     /// For how long the head has been seen to stand still. An outage of the database starts this anew.
     pub stillness: Duration,
@@ -54,7 +54,12 @@ impl Lookout {
         self.seen.borrow().outage.clone()
     }
 
-    pub async fn when(&self, holds: impl FnMut(&Sighting) -> bool) -> Sighting {
+    /// Waits until an epoch after this one has begun.
+    pub async fn superseded(&self, epoch: i64) {
+        self.when(|seen| seen.head.epoch > epoch).await;
+    }
+
+    pub(super) async fn when(&self, holds: impl FnMut(&Sighting) -> bool) -> Sighting {
         self.seen.subscribe().wait_for(holds).await.expect("the sender is in self").clone()
     }
 }

@@ -1,14 +1,12 @@
 //! Several daemons on one journal in PostgreSQL.
 //!
-//! The `lookout` watches the journal's head, `election` follows or leads by what it sees, and `requests`
-//! makes each answer as fresh as the head and brings each write to the leader. The database alone keeps
-//! two leaders from both writing, so the timers here decide how soon a leader is replaced, and no more.
+//! The `lookout` watches the journal's head, and `election` follows or leads by what it sees. The database
+//! alone keeps two leaders from both writing, so the timers here decide how soon a leader is replaced,
+//! and no more.
 
 pub mod copy;
 mod election;
-mod forward;
 mod lookout;
-mod requests;
 mod shared;
 
 use std::net::SocketAddr;
@@ -17,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::http::uri::Authority;
+use reckon_actors::model::DigestKey;
 use reckon_actors::system::{self, System};
 use reckon_actors::{ROSTER, history};
 use reckon_journal::{Database, Postgres};
@@ -24,18 +23,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-pub use election::Term;
-pub use requests::{on_leader, up_to_date};
+pub use election::{Leader, Term};
+pub use lookout::Lookout;
 
 use crate::blocking::blocking;
-use crate::daemon::Credentials;
-use crate::data_dir::{DataDir, Lock};
+use crate::data_dir::DataDir;
+use crate::identity::Credentials;
 use crate::latch::Latch;
-use crate::mirror;
-use crate::node::{Node, Role};
 use crate::retention::Change;
-use forward::Forwarder;
-use lookout::Lookout;
 use shared::Shared;
 
 #[derive(Default, clap::Args)]
@@ -74,7 +69,13 @@ pub struct Replica {
     lookout: Lookout,
     /// Set while this replica takes writes.
     term: watch::Sender<Option<Term>>,
-    forwarder: Forwarder,
+}
+
+/// A shared journal, opened as a follower.
+pub struct Joined {
+    pub replica: Replica,
+    pub system: System,
+    pub digest_key: DigestKey,
 }
 
 /// Who leads, as one replica sees it.
@@ -92,14 +93,8 @@ impl Args {
         self.journal.is_some()
     }
 
-    /// Opens the shared journal as a follower. `dir` holds only the lock and the kubeconfig.
-    pub async fn join(
-        self,
-        dir: &DataDir,
-        lock: Lock,
-        listening: SocketAddr,
-        retention: Change,
-    ) -> Result<Node> {
+    /// `dir` holds only the lock and the kubeconfig.
+    pub async fn join(self, dir: &DataDir, listening: SocketAddr, retention: Change) -> Result<Joined> {
         let database = database(&self.journal.context("--journal names no database")?)?;
         ensure!(
             self.advertise.is_some() || !listening.ip().is_unspecified(),
@@ -119,10 +114,8 @@ impl Args {
         .await?;
         dir.mark_as_replica(journal.database())?;
         system.keep_watch();
-        let forwarder = Forwarder::new(&credentials.authority().certificate)?;
         let (lookout, term) = (Lookout::default(), watch::Sender::new(None));
-        let replica = Replica { journal, address, credentials, lookout, term, forwarder };
-        Ok(Node::around(system, digest_key, Role::Daemon).replicated(replica, lock))
+        Ok(Joined { replica: Replica { journal, address, credentials, lookout, term }, system, digest_key })
     }
 }
 
@@ -181,11 +174,19 @@ async fn ask<T: Send + 'static>(
 
 impl Replica {
     /// Follows and leads by turns until `stopped` is raised. After an error the process must end.
-    pub async fn run(self: Arc<Self>, node: Arc<Node>, mirror: mirror::Args, stopped: Latch) -> Result<()> {
+    pub async fn run(&self, system: &System, leader: &mut impl Leader, stopped: &Latch) -> Result<()> {
         tokio::select! {
-            failed = self.keep_lookout(&node.system) => failed.map(|never| match never {}),
-            ended = self.take_part(&node, mirror, stopped) => ended,
+            failed = self.keep_lookout(system) => failed.map(|never| match never {}),
+            ended = self.take_part(system, leader, stopped) => ended,
         }
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub fn lookout(&self) -> &Lookout {
+        &self.lookout
     }
 
     pub fn credentials(&self) -> Arc<Credentials> {

@@ -7,7 +7,7 @@ use reckon_actors::model::DigestKey;
 use reckon_actors::system::Retention;
 use reckon_journal::Postgres;
 
-use crate::daemon::Vault;
+use crate::identity::Vault;
 use crate::retention::Change;
 
 const CREDENTIALS: &str = "credentials";

@@ -3,9 +3,9 @@
 mod cause;
 mod conform;
 pub mod format;
-mod pattern;
 mod rules;
 mod structural;
+mod typing;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -15,8 +15,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Number, Value};
 
 use crate::builtin::{self, Row, Table};
+use crate::pattern::Pattern;
 pub use cause::{Cause, Path, Reason};
-pub use pattern::Pattern;
 pub use rules::Past;
 use rules::Rule;
 pub use validate::CAUSES_LIMIT;
@@ -247,12 +247,4 @@ fn schema_or_bool<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<B
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_built_in_schema_parses_and_its_references_resolve() {
-        let fields: usize = BUILT_IN.rows().map(|row| row.get().properties.len()).sum();
-        assert!(fields > 2000, "{fields}");
-    }
-}
+mod tests;

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::typing::{bind, undefined_field};
 use super::{CAUSES_LIMIT, Cause, Path, Reason, Schema, Type};
 use crate::cel::{self, Budget, Program};
 use crate::tree::Tree;
@@ -96,7 +97,7 @@ impl Schema {
                 let Some(expression) = expression.filter(|_| causes.len() < CAUSES_LIMIT) else { continue };
                 let fault = match expression.program() {
                     Ok(program) => {
-                        program.undefined_field(self).map(|field| format!("undefined field '{field}'"))
+                        undefined_field(self, program).map(|field| format!("undefined field '{field}'"))
                     }
                     Err(error) => Some(error.clone()),
                 };
@@ -159,8 +160,8 @@ impl Judge {
         old: Option<&Value>,
         path: &Path,
     ) -> Result<(), cel::Error> {
-        let this = cel::bind(schema, value, &mut self.budget)?;
-        let old_self = old.map(|old| cel::bind(schema, old, &mut self.budget)).transpose()?;
+        let this = bind(schema, value, &mut self.budget)?;
+        let old_self = old.map(|old| bind(schema, old, &mut self.budget)).transpose()?;
         let is_unchanged = old == Some(value);
         for rule in &schema.rules {
             // Only a feed can store a definition with a rule that does not compile.

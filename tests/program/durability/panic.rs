@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 
 use clap::{Args, FromArgMatches};
-use reckon::daemon::{Credentials, Daemon, NoVault, Settings};
+use reckon::daemon::{Daemon, Settings};
+use reckon::identity::{Credentials, NoVault};
 use reckon::node::{Node, Role};
 use reckon_actors::decider::{
     Blueprint, Change, Decider, Explanation, Input, NoCommand, Refused, Step, Subject,

@@ -20,7 +20,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use crate::daemon::OWN_NAME;
+use crate::identity::{OWN_NAME, provider};
 
 /// Marks a request that must not be passed on again.
 pub const FORWARDED: &str = "reckon-forwarded";
@@ -51,8 +51,7 @@ impl Forwarder {
     pub fn new(authority: &str) -> Result<Self> {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(authority.as_bytes())?)?;
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but rcgen and kube use it too")]
-        let mut config = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        let mut config = ClientConfig::builder_with_provider(provider().into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();

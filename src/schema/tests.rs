@@ -1,6 +1,8 @@
 use serde_json::json;
 
-use super::*;
+use super::BUILT_IN;
+use super::typing::bind;
+use crate::cel::{Budget, Error, Program, Value};
 
 fn evaluate(source: &str) -> Result<Value, Error> {
     let schema = json!({"properties": {
@@ -68,4 +70,10 @@ fn what_cannot_be_parsed_within_limits_is_refused() {
     for source in ["self.(", "", "'open", &"(".repeat(5_000), &["1"; 1_000].join("+"), &" ".repeat(30_000)] {
         assert!(Program::compile(source).is_err(), "{source:.20}");
     }
+}
+
+#[test]
+fn every_built_in_schema_parses_and_its_references_resolve() {
+    let fields: usize = BUILT_IN.rows().map(|row| row.get().properties.len()).sum();
+    assert!(fields > 2000, "{fields}");
 }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::tls::Authority;
+use super::authority::Authority;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7443";
 

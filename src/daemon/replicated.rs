@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
+use reckon_actors::system::System;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Replica;
-use super::forward::{FORWARDED, Failure};
+use super::forward::{FORWARDED, Failure, Forwarder};
 use crate::api::Status;
-use crate::node::Node;
+use crate::replica::Replica;
 
 /// How long a request waits for the database or for a leader. It covers a takeover.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -22,43 +23,61 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 /// These tell of the process, and are needed most while the database is away.
 const ABOUT_THE_PROCESS: [&str; 4] = ["/healthz", "/livez", "/version", "/metrics"];
 
-/// Holds a request until this replica has every write and every token from before it came.
-///
-/// A leader waits too: it may have been deposed without knowing.
-pub async fn up_to_date(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
-    if let Some(replica) = &node.replica
-        && !ABOUT_THE_PROCESS.contains(&request.uri().path())
-    {
-        let caught_up = async { node.system.reached(replica.lookout.fresh().await.extent.head).await };
-        if !timeout(PATIENCE, caught_up).await.is_ok_and(|reached| reached.is_ok()) {
-            // No token has been checked yet, so the cause stays in the log.
-            let why = match replica.lookout.outage() {
-                Some(_) => "this replica cannot reach its database; its log says why",
-                None => "this replica has not caught up with the journal",
+pub struct Replicated {
+    system: System,
+    replica: Arc<Replica>,
+    forwarder: Forwarder,
+}
+
+impl Replicated {
+    pub fn new(system: System, replica: Arc<Replica>) -> anyhow::Result<Arc<Self>> {
+        let forwarder = Forwarder::new(&replica.credentials().authority().certificate)?;
+        Ok(Arc::new(Self { system, replica, forwarder }))
+    }
+
+    /// Holds each request until this replica has every write and every token from before it came.
+    ///
+    /// A leader waits too: it may have been deposed without knowing.
+    pub fn up_to_date(self: &Arc<Self>, routes: Router) -> Router {
+        let hold = async |State(this): State<Arc<Self>>, request: Request, next: Next| {
+            if !ABOUT_THE_PROCESS.contains(&request.uri().path()) {
+                this.catch_up().await?;
+            }
+            Ok::<_, Status>(next.run(request).await)
+        };
+        routes.layer(from_fn_with_state(self.clone(), hold))
+    }
+
+    /// Has the leader answer anything but a GET, be that this replica or another.
+    pub fn on_leader(self: &Arc<Self>, routes: Router) -> Router {
+        let direct =
+            async |State(this): State<Arc<Self>>, request: Request, next: Next| match *request.method() {
+                Method::GET => Ok(next.run(request).await),
+                _ => this.write(request, next).await,
             };
-            return Status::try_again(why).into_response();
-        }
+        routes.layer(from_fn_with_state(self.clone(), direct))
     }
-    next.run(request).await
-}
 
-/// Has the leader answer anything but a GET, be that this replica or another.
-pub async fn on_leader(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
-    match &node.replica {
-        Some(replica) if request.method() != Method::GET => {
-            replica.write(request, next).await.into_response()
+    async fn catch_up(&self) -> Result<(), Status> {
+        let lookout = self.replica.lookout();
+        let caught_up = async { self.system.reached(lookout.fresh().await.extent.head).await };
+        if timeout(PATIENCE, caught_up).await.is_ok_and(|reached| reached.is_ok()) {
+            return Ok(());
         }
-        _ => next.run(request).await,
+        // No token has been checked yet, so the cause stays in the log.
+        Err(Status::try_again(match lookout.outage() {
+            Some(_) => "this replica cannot reach its database; its log says why",
+            None => "this replica has not caught up with the journal",
+        }))
     }
-}
 
-impl Replica {
     async fn write(&self, mut request: Request, next: Next) -> Result<Response, Status> {
+        let Self { replica, forwarder, .. } = self;
         let (deadline, was_forwarded) =
             (Instant::now() + PATIENCE, request.headers().contains_key(FORWARDED));
         loop {
-            let head = self.lookout.latest();
-            if let Some(term) = self.term_in(head.epoch) {
+            let head = replica.lookout().latest();
+            if let Some(term) = replica.term_in(head.epoch) {
                 return term
                     .during(next.run(request))
                     .await
@@ -66,16 +85,16 @@ impl Replica {
             }
             let obstacle = match head.leader {
                 None => "no replica leads".to_owned(),
-                Some(leader) if leader == self.address => {
+                Some(leader) if leader == replica.address() => {
                     format!("the leader advertises {leader}, which is this replica's address too")
                 }
                 Some(_) if was_forwarded => return Err(Status::try_again("the leader has changed")),
                 Some(leader) => {
                     let replaced = async {
-                        self.lookout.when(|seen| seen.head.epoch > head.epoch).await;
+                        replica.lookout().superseded(head.epoch).await;
                         sleep(LAST_WORDS).await;
                     };
-                    match self.forwarder.send(&leader, head.epoch, request, replaced).await {
+                    match forwarder.send(&leader, head.epoch, request, replaced).await {
                         Ok(response) => return Ok(response),
                         Err(Failure::Unanswered(why)) => return Err(undecided(&why)),
                         Err(Failure::Unsent(unsent, why)) => {

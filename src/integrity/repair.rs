@@ -14,7 +14,7 @@ use reckon_journal::{Disk, Extent, Journal, Keep, Remainder, Salvage};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::Serialize;
 
-use crate::calls::journal::Damage;
+use super::Damage;
 use crate::data_dir::{DataDir, Lock};
 
 #[derive(Serialize)]

@@ -9,12 +9,10 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::tls::Authority;
+use super::authority::Authority;
 use super::vault::Vault;
-use crate::access::User;
+use crate::access::{ADMIN, User};
 use crate::latch::{Latch, Trigger};
-
-pub const ADMIN: &str = "admin";
 
 const FORMAT: u32 = 1;
 const LONGEST_NAME: usize = 128;

@@ -1,0 +1,23 @@
+//! The arguments that name one thing at one moment, as `why` and `blame` take them.
+
+use reckon_actors::history::When;
+
+use crate::debugger::topic::Spelling;
+
+#[derive(clap::Args)]
+pub struct Subject {
+    /// Such as gateway/edge
+    object: String,
+    /// Needed only where the name is in several namespaces, or the object is gone
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// As it was then
+    #[arg(long, value_name = "WHEN")]
+    pub at: Option<When>,
+}
+
+impl From<Subject> for Spelling {
+    fn from(Subject { object, namespace, .. }: Subject) -> Self {
+        Self { object, namespace }
+    }
+}
