@@ -9,6 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use reckon_actors::model::DigestKey;
 use reckon_journal::Database;
 
+pub const DIGEST_KEY: &str = "digest-key";
+const REPLICA: &str = "replica";
+
 #[derive(Clone, Debug)]
 pub struct DataDir(PathBuf);
 
@@ -68,6 +71,25 @@ impl DataDir {
         Ok(Lock { _files: vec![serving, lock] })
     }
 
+    /// `None` if there is no such file.
+    pub fn read_file(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.0.join(name);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            content => content.map(Some).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    /// Has `make` write the journal under another name, so that half of one cannot pass for a history.
+    pub fn place_journal<T>(&self, make: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let unfinished = tempfile::Builder::new().prefix("unfinished-").tempdir_in(&self.0)?;
+        let journal = unfinished.path().join("journal");
+        let made = make(&journal)?;
+        fs::rename(journal, self.journal())?;
+        File::open(&self.0)?.sync_all()?;
+        Ok(made)
+    }
+
     /// Replaces a file that only the owner can read: wholly or not at all, and durably.
     pub fn write_private(&self, name: impl AsRef<Path>, content: &[u8]) -> Result<()> {
         let name = name.as_ref();
@@ -83,17 +105,13 @@ impl DataDir {
 
     /// The key of the Secrets' digests, if there is one yet.
     pub fn digest_key(&self) -> Result<Option<DigestKey>> {
-        let path = self.0.join(DIGEST_KEY);
-        let stored = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+        let Some(stored) = self.read_file(DIGEST_KEY)? else { return Ok(None) };
         let key = stored.split_first_chunk().filter(|(key, sum)| blake3::hash(*key).as_bytes() == *sum);
         let (key, _) = key.with_context(|| {
             format!(
                 "{} is damaged; restore it from a backup, or delete it, after which each Secret \
                  counts as changed the next time that it is written",
-                path.display()
+                self.0.join(DIGEST_KEY).display()
             )
         })?;
         Ok(Some(DigestKey(*key)))
@@ -165,6 +183,3 @@ impl DataDir {
         }
     }
 }
-
-const REPLICA: &str = "replica";
-pub const DIGEST_KEY: &str = "digest-key";

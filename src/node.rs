@@ -13,7 +13,7 @@ use reckon_journal::{Archive, Disk, Journal, Memory, Overlay};
 
 use crate::access::{Access, Forbidden, User};
 use crate::data_dir::{DataDir, Lock};
-use crate::identity::Identity;
+use crate::identity::{Identity, NoVault, Vault};
 use crate::kinds::{Kinds, Registry};
 use crate::replica::{Joined, Replica};
 use crate::timeline;
@@ -29,6 +29,8 @@ pub struct Node {
     pub mirrored: RwLock<BTreeSet<String>>,
     /// Set if it shares its journal with other daemons.
     pub replica: Option<Arc<Replica>>,
+    /// Where the credentials that go with this history are kept.
+    pub vault: Box<dyn Vault>,
     /// Set once a daemon serves it.
     pub identity: OnceLock<Identity>,
     pub timeline: timeline::Cache,
@@ -65,7 +67,7 @@ impl Node {
         if role == Role::Daemon {
             node.system.keep_watch();
         }
-        Ok(Self { dir: Some(dir.clone()), _lock: Some(lock), ..node })
+        Ok(Self { dir: Some(dir.clone()), vault: Box::new(dir.clone()), _lock: Some(lock), ..node })
     }
 
     /// Opens a copy of a directory. `_lock` is given up as soon as the live tail is copied.
@@ -75,7 +77,7 @@ impl Node {
         let retention = dir.retention()?;
         let node = Self::start(Arc::new(journal), digest_key, Role::Copy).map_err(with_advice)?;
         node.system.retain(retention);
-        Ok(node)
+        Ok(Self { vault: Box::new(dir.clone()), ..node })
     }
 
     pub fn exported(file: &Path) -> Result<Self> {
@@ -86,7 +88,7 @@ impl Node {
 
     pub fn replicated(Joined { replica, system, digest_key }: Joined, lock: Lock) -> Self {
         let node = Self::around(system, digest_key, Role::Daemon);
-        Self { replica: Some(Arc::new(replica)), _lock: Some(lock), ..node }
+        Self { vault: Box::new(replica.vault()), replica: Some(Arc::new(replica)), _lock: Some(lock), ..node }
     }
 
     pub fn empty() -> Result<Self> {
@@ -106,6 +108,7 @@ impl Node {
             role,
             dir: None,
             replica: None,
+            vault: Box::new(NoVault),
             mirrored,
             identity,
             timeline,

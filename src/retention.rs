@@ -2,7 +2,6 @@
 //! or a daemon started without the flags, never drops what the last one was told to keep.
 
 use std::time::Duration;
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use reckon_actors::system::Retention;
@@ -51,15 +50,11 @@ impl From<Retention> for Change {
 
 impl DataDir {
     pub fn retention(&self) -> Result<Retention> {
-        let path = self.path().join(FILE);
-        match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Retention::default()),
-            read => {
-                decode(&read.with_context(|| format!("cannot read {}", path.display()))?).with_context(|| {
-                    format!("cannot use {}; delete it, and give --retain and --max-disk anew", path.display())
-                })
-            }
-        }
+        let Some(stored) = self.read_file(FILE)? else { return Ok(Retention::default()) };
+        decode(&stored).with_context(|| {
+            let path = self.path().join(FILE);
+            format!("cannot use {}; delete it, and give --retain and --max-disk anew", path.display())
+        })
     }
 
     /// For the directory's owner.
@@ -84,15 +79,17 @@ fn decode(stored: &[u8]) -> Result<Retention> {
     Ok(serde_json::from_str::<Document>(line)?.retention)
 }
 
+/// For how long something is kept, such as `90s` or `30d`.
+pub fn span(text: &str) -> Result<Duration> {
+    let span = text.parse::<jiff::Span>()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours())?;
+    Ok(span.try_into()?)
+}
+
 fn seconds(text: &str) -> Result<u64> {
     if text == FOREVER {
         return Ok(0);
     }
-    let span = || {
-        let span: jiff::Span = text.parse().ok()?;
-        Duration::try_from(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?).ok()
-    };
-    let seconds = span().map(|span| span.as_secs()).filter(|&seconds| seconds > 0);
+    let seconds = span(text).ok().map(|span| span.as_secs()).filter(|&seconds| seconds > 0);
     seconds.with_context(|| format!("expected a span such as 12h, 30d or 8w, or `{FOREVER}`"))
 }
 

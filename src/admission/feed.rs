@@ -218,7 +218,9 @@ impl Admission<'_> {
         let Some(resource) = self.kinds.by_kind(key.kind()) else { return Vec::new() };
         let version = object["apiVersion"].text().rsplit('/').next().and_then(|name| resource.version(name));
         if resource.is_built_in() {
-            version.inspect(|version| built_in::fill_defaults(version.schema(), object));
+            if let Some(version) = version {
+                built_in::fill_defaults(version.schema(), object);
+            }
             return Vec::new();
         }
         let is_gateway_api = resource.group == GATEWAY_GROUP;

@@ -165,8 +165,8 @@ impl Api {
 
     /// What reckon decides or mirrors is no part of a container: it goes when its cause does.
     fn contents(&self, objects: &Objects, container: &Key, stored: &Object) -> Vec<Scope> {
+        let kinds = self.node.kinds(objects);
         if container.kind() == CRD {
-            let kinds = self.node.kinds(objects);
             let Some(defined) = Resource::defined_by(stored.json(), Origin::Defined) else {
                 return Vec::new();
             };
@@ -175,7 +175,6 @@ impl Api {
                 (is_own && !self.node.is_mirrored(defined.id())).then(|| defined.id().everywhere()),
             );
         }
-        let kinds = self.node.kinds(objects);
         let written =
             kinds.iter().filter(|it| it.namespaced && !it.read_only && !self.node.is_mirrored(it.id()));
         written.map(|resource| resource.id().in_namespace(container.name())).collect()

@@ -10,7 +10,6 @@ mod commit;
 mod delete;
 mod discovery;
 mod housekeeping;
-mod labels;
 mod openapi;
 mod query;
 mod read;

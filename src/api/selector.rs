@@ -3,12 +3,12 @@
 use reckon_actors::model::{Key, Object, Objects, Scope};
 use serde_json::Value;
 
-use super::labels::LabelSelector;
 use super::query::Query;
 use super::status::{Result, Status};
 use super::table::JsonPath;
 use super::target::Target;
 use crate::kinds::events;
+use crate::labels::LabelSelector;
 
 pub struct Selector {
     scope: Scope,

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Call, blocking};
 use crate::access::{Access, Forbidden, User};
 use crate::data_dir::DataDir;
+use crate::identity::{Credentials, Vault};
 use crate::integrity::Verified;
 use crate::node::Node;
 use crate::retention::Change;
@@ -98,25 +99,27 @@ fn back_up(node: &Node, target: &Path) -> Result<BackedUp> {
         entries => entries.with_context(|| format!("cannot use {}", target.display()))?.next().is_none(),
     };
     ensure!(is_free, "{} is not empty; a backup needs a directory of its own", target.display());
-    let dir = DataDir::new(target);
+    let (dir, credentials) = (DataDir::new(target), Credentials::document(&*node.vault)?);
     dir.create()?;
 
-    let mut attempts = 1..BACKUP_ATTEMPTS;
-    let (unfinished, disk) = loop {
-        // Under another name, so that half a backup cannot pass for one.
-        let unfinished = tempfile::Builder::new().prefix("unfinished-").tempdir_in(target)?;
-        let disk = Disk::open(unfinished.path().join("journal"))?;
-        match reckon_journal::copy(&**node.system.journal(), &disk) {
-            Err(Error::Trimmed { .. }) if attempts.next().is_some() => {}
-            copied => break copied.and_then(|_| disk.close()).map(|()| (unfinished, Arc::new(disk)))?,
-        }
+    let copy = |journal: &Path| {
+        let disk = Disk::open(journal)?;
+        reckon_journal::copy(&**node.system.journal(), &disk)?;
+        disk.close()?;
+        dir.store_digest_key(&node.digest_key)?;
+        credentials.iter().try_for_each(|document| dir.write(document))?;
+        dir.change_retention(node.system.retention().map(Change::from).unwrap_or_default())?;
+        let history = History::new(Arc::new(disk), node.system.roster());
+        Ok(BackedUp { directory: target.into(), kept: history.kept()?, bytes: history.log().usage().total() })
     };
-    let history = History::new(disk, node.system.roster());
-    let (kept, bytes) = (history.kept()?, history.log().usage().total());
-    fs::rename(unfinished.path().join("journal"), dir.journal())?;
-    // This syncs the directory, and so the rename too.
-    dir.store_digest_key(&node.digest_key)?;
-    Ok(BackedUp { directory: target.into(), kept, bytes })
+    let is_overtaken = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Error::Trimmed { .. }));
+    let mut attempts = 1..BACKUP_ATTEMPTS;
+    loop {
+        match dir.place_journal(copy) {
+            Err(error) if is_overtaken(&error) && attempts.next().is_some() => {}
+            backed_up => return backed_up,
+        }
+    }
 }
 
 /// Reads all that the journal holds.

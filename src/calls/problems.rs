@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reckon_actors::decider::Problem;
+use reckon_actors::decider::{Blueprint, Problem};
 use reckon_actors::history::{History, Term, When};
 use reckon_actors::model::kinds::{PROBLEM, REJECTION};
 use reckon_actors::model::{Fact, Key, Objects, Seq};
@@ -24,7 +24,7 @@ pub struct Problems {
 
 #[derive(Serialize, Deserialize)]
 pub struct Faults {
-    /// What is observed first, then by decider, rule and object.
+    /// What is observed first, then by decider, with causes before what they cause.
     pub problems: Vec<Fault>,
     /// Deciders whose problems may be out of date.
     pub warnings: Vec<String>,
@@ -67,13 +67,19 @@ impl Call for Problems {
                     problems.push(Fault { actor, problem, since: since(&history, key, seq)? });
                 }
             }
-            let order = |it: &Fault| {
-                (it.problem.basis, it.actor.clone(), it.problem.rule.clone(), it.problem.object.clone())
-            };
-            problems.sort_by_cached_key(order);
+            problems.sort_by_cached_key(|fault| fault.rank(history.roster()));
             Ok(Faults { problems, warnings })
         })
         .await
+    }
+}
+
+impl Fault {
+    fn rank(&self, roster: &[Blueprint]) -> impl Ord + use<> {
+        let Problem { basis, rule, object, .. } = &self.problem;
+        let decider = roster.iter().find(|decider| decider.name == self.actor);
+        let place = decider.and_then(|decider| decider.causal_order.iter().position(|it| it == rule));
+        (*basis, self.actor.clone(), place.unwrap_or(usize::MAX), rule.clone(), object.clone())
     }
 }
 

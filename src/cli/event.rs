@@ -67,7 +67,7 @@ pub fn gap(page: &mut Page, Gap { from, until, kinds, reason }: &Gap) {
 pub fn change(page: &mut Page, change: &Change, fields: Fields) {
     let (mut paths, mut managers) = (String::new(), String::new());
     if fields == Fields::Named && !change.fields.is_empty() {
-        let shown = if page.full { usize::MAX } else { PATHS };
+        let shown = page.limit(PATHS);
         paths = format!("  {}", change.fields.iter().take(shown).map(|field| &field.path).join(", "));
         if change.fields.len() > shown {
             paths += &format!(" and {} more", change.fields.len() - shown);

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use super::context::{Context, progress};
-use super::page::{Page, Render, accent, bold, caution, say, size};
+use super::page::{Page, Render, accent, bold, caution, say, shell_word, size};
 use crate::access::Access;
 use crate::calls::export::Export;
 
@@ -66,6 +66,7 @@ impl Render for Exported {
             true => say!(page, caution("It holds the values of Secrets and bags.")),
             false => say!(page, "It holds no value of a Secret or a bag, and no credentials of reckon's."),
         }
-        say!(page, "Read it with ", accent(format_args!("reckon --data {file} problems")), ", and so on.");
+        let command = format!("reckon --data {} problems", shell_word(&self.file));
+        say!(page, "Read it with ", accent(command), ", and so on.");
     }
 }

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
@@ -21,11 +20,10 @@ use crate::calls::admin::Status;
 use crate::calls::journal::{Backup, Retain, Retained, Verify};
 use crate::client::Target;
 use crate::data_dir::DataDir;
-use crate::identity::CREDENTIALS_FILE;
 use crate::integrity::repair::{self, Repaired};
 use crate::integrity::{Verified, damage_beside_journal};
 use crate::replica::copy::{Copied, copy};
-use crate::retention::{self, Change};
+use crate::retention::Change;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -127,17 +125,8 @@ fn repair(context: &Context, keep: Keep) -> Result<()> {
 }
 
 pub async fn back_up(context: &Context, target: &Path) -> Result<()> {
-    let dir = existing_dir(context)?;
-    if let Some(damage) = damage_beside_journal(&dir).pop() {
-        anyhow::bail!(damage.message);
-    }
+    existing_dir(context)?;
     let backup = context.call(Backup { target: std::path::absolute(target)? }).await?;
-    for name in [retention::FILE, CREDENTIALS_FILE] {
-        match fs::read(dir.path().join(name)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            content => DataDir::new(target).write_private(name, &content?)?,
-        }
-    }
     context.print_as(&backup, |page| {
         say!(page, accent(target.display()), " holds the history ", backup.kept, ", in ", size(backup.bytes));
         say!(page, dim("It is a data directory: to restore, name it with --data, or move it into place."));
@@ -190,7 +179,7 @@ impl Render for Retained {
 
 /// The end of `admin status`.
 pub fn render_upkeep(journal: &JournalStatus, page: &mut Page) {
-    let shown = if page.full { usize::MAX } else { 8 };
+    let shown = page.limit(8);
     page.gap_if(!journal.traffic.is_empty());
     if !journal.traffic.is_empty() {
         let mut rows = journal.traffic.iter().map(|traffic| (&traffic.kind, traffic.bytes_per_day));

@@ -9,7 +9,7 @@ use reckon_actors::history::When;
 use super::context::Context;
 use super::event::{self, Fields};
 use super::outcome;
-use super::page::{Page, Render, Span, accent, bad, bold, count, dim, row, say};
+use super::page::{Page, Render, Span, bad, bold, count, dim, row, say};
 use crate::access::Access;
 use crate::calls::log::{ByCause, Cause, Filter, Item, Log, Logged, Tallied, What};
 use crate::debugger::event::Action;
@@ -90,12 +90,7 @@ fn item(page: &mut Page, item: &Item, patch: bool) {
     page.indented(|page| {
         item.refusal.iter().for_each(|refusal| say!(page, bad("refused: "), refusal));
         for decisions in item.decisions.chunk_by(|a, b| a.actor == b.actor) {
-            page.some(decisions, DECISIONS, |page, decision| {
-                say!(page, accent("⇒ "), &decision.summary);
-                if patch {
-                    page.indented(|page| page.indented(|page| outcome::sentences(page, &decision.because)));
-                }
-            });
+            page.some(decisions, DECISIONS, |page, decision| outcome::consequence(page, decision, patch));
         }
     });
 }
@@ -116,7 +111,7 @@ fn table(page: &mut Page, causes: &[Cause], effects: &str, effect: impl Fn(&Caus
         return;
     }
     page.gap();
-    let shown = if page.full { causes.len() } else { CAUSES.min(causes.len()) };
+    let shown = causes.len().min(page.limit(CAUSES));
     let rows = causes[..shown].iter().map(|cause| {
         let (what, how) = match &cause.what {
             What::Write { object, action: Action::Updated, fields } => {

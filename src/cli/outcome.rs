@@ -93,6 +93,14 @@ pub fn decisions(page: &mut Page, all: &[Decision]) {
     }
 }
 
+/// A decision, below the transaction that led to it.
+pub fn consequence(page: &mut Page, decision: &Decision, with_reasons: bool) {
+    say!(page, accent("⇒ "), &decision.summary);
+    if with_reasons {
+        page.indented(|page| page.indented(|page| sentences(page, &decision.because)));
+    }
+}
+
 /// Such as `12 Hook, 2 UnitAdded`.
 pub fn tally(decisions: &[Decision]) -> String {
     let kinds = decisions.iter().map(Decision::label).sorted().dedup_with_count();

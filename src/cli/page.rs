@@ -1,7 +1,7 @@
 //! Text for people. Whatever is put on a page is escaped, so users' text cannot steer the terminal.
 
+use std::ffi::OsStr;
 use std::fmt::{self, Display, Write};
-use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
@@ -81,6 +81,11 @@ impl Page {
         self.indent -= 2;
     }
 
+    /// How many of something to show: `usual`, or on a full page all.
+    pub fn limit(&self, usual: usize) -> usize {
+        if self.full { usize::MAX } else { usual }
+    }
+
     /// Writes the first `limit` items, and says how many are left out. On a full page, writes all.
     pub fn some<T>(
         &mut self,
@@ -89,8 +94,7 @@ impl Page {
         mut write: impl FnMut(&mut Self, T),
     ) {
         let mut items = items.into_iter();
-        let limit = if self.full { usize::MAX } else { limit };
-        items.by_ref().take(limit).for_each(|item| write(self, item));
+        items.by_ref().take(self.limit(limit)).for_each(|item| write(self, item));
         match (items.next(), items.count()) {
             (None, _) => {}
             (Some(last), 0) => write(self, last),
@@ -204,10 +208,10 @@ pub fn time(time: Timestamp) -> impl Display {
     )
 }
 
-/// A path as it is typed in a shell.
-pub fn shell_word(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+/// A path or a name as it is typed in a shell.
+pub fn shell_word(word: impl AsRef<OsStr>) -> String {
+    let text = word.as_ref().to_string_lossy();
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-./=_".contains(c));
     if is_plain { text.into_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 

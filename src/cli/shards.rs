@@ -1,7 +1,5 @@
 //! `reckon shards`.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 use reckon_actors::decider::Decider;
 use reckon_actors::history::When;
@@ -12,7 +10,7 @@ use reckon_actors::shards::{
 use serde_json::json;
 
 use super::context::Context;
-use super::page::{Page, Render, Span, accent, bad, bold, caution, count, dim, row, say};
+use super::page::{Page, Render, Span, accent, bad, bold, caution, count, dim, row, say, shell_word};
 use crate::calls::shards::{Pins, Plan, Show};
 
 const BAR_WIDTH: u64 = 24;
@@ -97,7 +95,7 @@ impl Render for Report {
 fn render_clusters(page: &mut Page, report: &Report) {
     let mut clusters: Vec<_> = report.clusters.iter().collect();
     clusters.sort_by_key(|cluster| cluster.managed);
-    let left_out = if page.full { 0 } else { clusters.len().saturating_sub(CLUSTERS_SHOWN) };
+    let left_out = clusters.len().saturating_sub(page.limit(CLUSTERS_SHOWN));
     clusters.truncate(clusters.len() - left_out);
     let rows = clusters.into_iter().map(
         |ClusterReport { server, name, shard, rule, managed, applications, .. }| {
@@ -110,9 +108,7 @@ fn render_clusters(page: &mut Page, report: &Report) {
         },
     );
     page.table(&["CLUSTER", "SERVER", "SHARD", "APPS", "RULE"], rows);
-    if left_out > 0 {
-        say!(page, dim(format_args!("… and {left_out} more (--full shows all)")));
-    }
+    page.left_out(left_out);
 }
 
 impl Render for Comparison {
@@ -188,12 +184,4 @@ fn moved_applications(&Forecast { moved_applications: moved, applications: all, 
 
 fn bar(load: u64, full: u64) -> String {
     "█".repeat((load * BAR_WIDTH).div_ceil(full.max(1)) as usize)
-}
-
-/// A feed takes any name, so a name may hold what a shell would act on.
-fn shell_word(word: &str) -> Cow<'_, str> {
-    if word.chars().all(|c| c.is_ascii_alphanumeric() || "-./=_".contains(c)) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''")).into()
 }

@@ -99,7 +99,7 @@ impl Edit {
     fn render(&self, page: &mut Page, lead: &str, told: &[String]) {
         event::event(page, lead, &self.event, Fields::Compared);
         page.indented(|page| {
-            page.some(&self.decisions, DECISIONS, |page, it| say!(page, accent("⇒ "), &it.summary));
+            page.some(&self.decisions, DECISIONS, |page, it| outcome::consequence(page, it, false));
             let is_told = !self.silence.is_empty() && self.silence.iter().all(|it| told.contains(it));
             if self.decisions.is_empty() && (self.event.omitted == 0 || !self.silence.is_empty()) {
                 say!(page, accent("⇒ "), "no decision", if is_told { ", for the reason above" } else { "" });

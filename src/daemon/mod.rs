@@ -25,10 +25,10 @@ pub use duties::Duties;
 
 use crate::access::ADMIN;
 use crate::api::Api;
-use crate::calls;
 use crate::identity::{Credentials, DEFAULT_ADDRESS, Endpoint, Identity, OWN_NAME};
 use crate::latch::Trigger;
 use crate::node::Node;
+use crate::{calls, retention};
 use listener::Listener;
 use metrics::Metrics;
 use replicated::Replicated;
@@ -54,13 +54,8 @@ pub struct Settings {
     #[arg(long, value_name = "N", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub max_queued_writes: u32,
     /// How long an Event is kept after its last change; 0s keeps it for good
-    #[arg(long, value_name = "SPAN", default_value = "1h", value_parser = span)]
+    #[arg(long, value_name = "SPAN", default_value = "1h", value_parser = retention::span)]
     pub event_ttl: Duration,
-}
-
-fn span(text: &str) -> Result<Duration> {
-    let span = text.parse::<jiff::Span>()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours())?;
-    Ok(span.try_into()?)
 }
 
 /// A daemon that has its address, and does not answer yet.

@@ -81,9 +81,9 @@ impl Credentials {
         Ok(())
     }
 
-    /// Fails if the vault holds something that cannot be used.
-    pub fn check(vault: &dyn Vault) -> Result<()> {
-        load(vault).map(drop)
+    /// What the vault holds, for another vault. Fails if it cannot be used.
+    pub fn document(vault: &dyn Vault) -> Result<Option<Vec<u8>>> {
+        load(vault).and_then(|_| vault.read())
     }
 
     pub fn authority(&self) -> Authority {

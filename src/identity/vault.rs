@@ -1,8 +1,6 @@
 //! Where credentials are kept.
 
-use std::{fs, io};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::data_dir::DataDir;
 
@@ -23,10 +21,7 @@ impl Vault for DataDir {
     }
 
     fn read(&self) -> Result<Option<Vec<u8>>> {
-        match fs::read(self.path().join(FILE)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            document => document.map(Some).with_context(|| format!("cannot read {}", self.place())),
-        }
+        self.read_file(FILE)
     }
 
     fn write(&self, document: &[u8]) -> Result<()> {

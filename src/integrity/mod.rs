@@ -81,7 +81,7 @@ pub fn damage_beside_journal(dir: &DataDir) -> Vec<Damage> {
     let checks = [
         (DIGEST_KEY, dir.digest_key().err()),
         (retention::FILE, dir.retention().err()),
-        (CREDENTIALS_FILE, Credentials::check(dir).err()),
+        (CREDENTIALS_FILE, Credentials::document(dir).err()),
     ];
     let damage = |(name, error): (_, Option<anyhow::Error>)| {
         Some(Damage::described(Some(&dir.path().join(name)), format_args!("{:#}", error?)))

@@ -89,7 +89,7 @@ impl Resource {
     }
 
     /// Whether no stored definition can take its place.
-    pub fn is_fixed(&self) -> bool {
+    fn is_fixed(&self) -> bool {
         self.is_built_in() || self.origin == Origin::Bundled && self.group == OWN_GROUP
     }
 }

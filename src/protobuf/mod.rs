@@ -14,7 +14,6 @@ use crate::tree::{DEPTH_LIMIT, Tree};
 use wire::Datum;
 
 pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
-pub const DELETE_OPTIONS: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.DeleteOptions";
 
 const MAGIC: &[u8] = b"k8s\0";
 
@@ -69,7 +68,7 @@ pub fn decode(body: &[u8], message: &str) -> Result<Value, Malformed> {
 }
 
 /// Whether Go leaves this member of `message` out of JSON when it is `""`, 0 or false.
-pub(crate) fn omits_empty(message: &str, member: &str) -> bool {
+pub fn omits_empty(message: &str, member: &str) -> bool {
     let mut fields = MESSAGES.row(message).into_iter().flat_map(|row| row.get());
     fields.any(|field| match (&field.name, &field.r#type) {
         (None, Type::Message(inlined)) => omits_empty(inlined, member),

@@ -1,6 +1,5 @@
 //! Copies a history between data directories and databases, with its keys, users and retention.
 
-use std::fs;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -45,16 +44,12 @@ fn is_url(place: &str) -> bool {
     place.contains("://") || place.starts_with("postgres:") || place.starts_with("postgresql:")
 }
 
-fn credentials(vault: &dyn Vault) -> Result<Option<Vec<u8>>> {
-    Credentials::check(vault).and_then(|()| vault.read())
-}
-
 impl Source {
     fn database(url: &str) -> Result<Self> {
         let shared = Shared(Arc::new(Postgres::open(&database(url)?)?));
         shared.ensure_whole()?;
         let (digest_key, credentials, retention) =
-            (shared.digest_key()?, credentials(&shared)?, shared.retention()?.into());
+            (shared.digest_key()?, Credentials::document(&shared)?, shared.retention()?.into());
         Ok(Self { log: shared.0, digest_key, credentials, retention, _lock: None })
     }
 
@@ -63,7 +58,7 @@ impl Source {
         ensure!(dir.exists(), "there is no data directory at {path}");
         let lock = dir.try_read()?.with_context(|| format!("{path} is in use; stop its daemon first"))?;
         let (digest_key, credentials, retention) =
-            (dir.digest_key()?, credentials(&dir)?, dir.retention()?.into());
+            (dir.digest_key()?, Credentials::document(&dir)?, dir.retention()?.into());
         let log = Arc::new(Disk::read_only(dir.journal())?);
         Ok(Self { log, digest_key, credentials, retention, _lock: Some(lock) })
     }
@@ -89,16 +84,13 @@ impl Source {
         let dir = DataDir::new(path);
         let _lock = dir.try_own()?.with_context(|| format!("{path} is in use"))?;
         ensure!(!dir.journal().exists(), "{path} holds a history already");
-        // Under another name, so that half a copy cannot pass for a history.
-        let unfinished = tempfile::Builder::new().prefix("unfinished-").tempdir_in(path)?;
-        let journal = unfinished.path().join("journal");
-        let copied = self.fill(Arc::new(Disk::open(&journal)?), path.to_owned())?;
-        self.digest_key.iter().try_for_each(|key| dir.store_digest_key(key))?;
-        self.credentials.iter().try_for_each(|document| dir.write(document))?;
-        dir.change_retention(self.retention)?;
-        fs::rename(journal, dir.journal())?;
-        fs::File::open(path)?.sync_all()?;
-        Ok(copied)
+        dir.place_journal(|journal| {
+            let copied = self.fill(Arc::new(Disk::open(journal)?), path.to_owned())?;
+            self.digest_key.iter().try_for_each(|key| dir.store_digest_key(key))?;
+            self.credentials.iter().try_for_each(|document| dir.write(document))?;
+            dir.change_retention(self.retention)?;
+            Ok(copied)
+        })
     }
 
     fn fill(&self, journal: Arc<dyn Journal>, target: String) -> Result<Copied> {

@@ -28,7 +28,7 @@ pub use lookout::Lookout;
 
 use crate::blocking::blocking;
 use crate::data_dir::DataDir;
-use crate::identity::Credentials;
+use crate::identity::{Credentials, Vault};
 use crate::latch::Latch;
 use crate::retention::Change;
 use shared::Shared;
@@ -191,6 +191,10 @@ impl Replica {
 
     pub fn credentials(&self) -> Arc<Credentials> {
         self.credentials.clone()
+    }
+
+    pub fn vault(&self) -> impl Vault + use<> {
+        Shared(self.journal.clone())
     }
 
     /// For the leader. The others find the change with their next look.

@@ -2,13 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
-
+use crate::api_client::config_map;
 use crate::support::Reckon;
-
-fn config_map(name: &str) -> serde_json::Value {
-    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name } })
-}
 
 #[test]
 fn a_write_creates_a_private_directory_and_a_read_creates_none() {
@@ -16,7 +11,7 @@ fn a_write_creates_a_private_directory_and_a_read_creates_none() {
     assert!(reckon.run(&["get", "configmaps"]).error().contains("there is no data directory"));
     assert!(!reckon.data.exists());
 
-    reckon.import(config_map("a"));
+    reckon.import(config_map("a", ""));
     assert_eq!(reckon.data.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     assert_eq!(reckon.json(&["get", "cm/a"])["metadata"]["namespace"], "default");
 }
@@ -27,7 +22,7 @@ fn commands_that_meet_wait_for_each_other() {
     std::thread::scope(|scope| {
         for name in ["a", "b", "c", "d"] {
             let reckon = &reckon;
-            scope.spawn(move || reckon.import(config_map(name)));
+            scope.spawn(move || reckon.import(config_map(name, "")));
         }
     });
     assert_eq!(reckon.json(&["get", "configmaps"])["items"].as_array().unwrap().len(), 4);
@@ -36,9 +31,9 @@ fn commands_that_meet_wait_for_each_other() {
 #[test]
 fn a_bad_file_journals_nothing() {
     let reckon = Reckon::new();
-    reckon.import(config_map("a"));
+    reckon.import(config_map("a", ""));
     let before = reckon.json(&["admin", "digest"]);
-    let (good, bad) = (reckon.manifests(config_map("b")), reckon.file("bad.yaml", "kind: [\n"));
+    let (good, bad) = (reckon.manifests(config_map("b", "")), reckon.file("bad.yaml", "kind: [\n"));
     assert!(reckon.run(&["import", &good, &bad]).error().contains("bad.yaml"));
     assert_eq!(reckon.json(&["admin", "digest"]), before);
 }

@@ -9,6 +9,8 @@ mod commands;
 mod debugger;
 mod demo;
 mod durability;
+mod fixtures;
+mod fuzz;
 mod gateways;
 mod inputs;
 mod main_job;

@@ -6,6 +6,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::fixtures::policy;
 use crate::support::{Reckon, Run, shared};
 
 fn zipf_fleet() -> String {
@@ -24,11 +25,6 @@ fn zipf_fleet() -> String {
         }));
     }
     objects.iter().map(|object| format!("{object}\n")).collect()
-}
-
-fn policy(replicas: u32) -> Value {
-    json!({ "apiVersion": "reckon.dev/v1", "kind": "ShardPolicy", "metadata": { "name": "default" },
-            "spec": { "replicas": replicas, "algorithm": "round-robin" } })
 }
 
 fn shown(step: &str, output: String) -> String {

@@ -8,6 +8,7 @@ use std::{env, fs};
 use regex::{Captures, Regex};
 
 use crate::support::{PROGRAM, Reckon, Run, project, timeless};
+use crate::transcript::session;
 
 /// Runs each `$` line of each `console` block, in order, on a new demo.
 fn run_page(page: &str) {
@@ -26,8 +27,8 @@ fn run_page(page: &str) {
     assert!(block.is_match(&shown), "{page} has no transcript");
     let printed = block.replace_all(&shown, |found: &Captures| {
         let commands = found[1].lines().filter_map(|line| line.strip_prefix("$ "));
-        let transcript: Vec<_> = commands.map(|line| format!("$ {line}\n{}", run(line))).collect();
-        format!("```console\n{}```", transcript.join("\n"))
+        let told = session(commands, run);
+        format!("```console\n{}```", told.strip_suffix('\n').unwrap_or_default())
     });
 
     if env::var_os("UPDATE_TRANSCRIPTS").is_some() && steady(&printed) != steady(&shown) {

@@ -21,6 +21,11 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// A path in `examples`, as an argument.
+pub fn example(path: &str) -> String {
+    project("examples").join(path).display().to_string()
+}
+
 /// A path in `../shared`, for tests that are `#[ignore = "needs ../shared"]`.
 pub fn shared(path: &str) -> String {
     let path = project("../shared").join(path);

@@ -15,6 +15,7 @@ pub struct Blueprint {
     pub definitions: &'static str,
     pub reads: &'static [Kind<'static>],
     pub publishes: &'static [Kind<'static>],
+    pub causal_order: &'static [&'static str],
     pub(crate) check_limits: fn(&Objects, &Key) -> Result<(), Refused>,
     /// Takes the memory together with the version of the rules that stored it.
     pub(crate) restore: Restore,
@@ -29,6 +30,7 @@ impl Blueprint {
             definitions: D::DEFINITIONS,
             reads: D::READS,
             publishes: D::PUBLISHES,
+            causal_order: D::CAUSAL_ORDER,
             check_limits: D::check_limits,
             restore: |objects, memory| {
                 let restored = contained(|| Runner::<D>::restore(objects, memory));

@@ -36,6 +36,8 @@ pub trait Decider: Clone + Default + Send + Sync + 'static {
     const READS: &'static [Kind<'static>];
     /// The kinds that it publishes, beside `Problem`.
     const PUBLISHES: &'static [Kind<'static>];
+    /// The rules of those of its problems that can lead to each other, causes first.
+    const CAUSAL_ORDER: &'static [&'static str] = &[];
 
     type Decision: Decision;
     /// Journaled as JSON. [`NoCommand`] where there are none.

@@ -31,7 +31,7 @@ use imbl::OrdMap;
 
 pub use answer::{Answer, ErrorKind, Failure, Install, Memory, Resolved};
 pub use assessment::PlanStatus;
-pub use catalog::content;
+pub use catalog::{Range, content};
 pub use lint::{Finding, lint};
 pub use path::{End, Move, UpgradePath};
 pub use picture::Picture;
@@ -204,6 +204,7 @@ impl Decider for Operators {
         CATALOG_POLICY,
     ];
     const PUBLISHES: &'static [Kind<'static>] = &[OPERATOR_PLAN];
+    const CAUSAL_ORDER: &'static [&'static str] = observed::RULES;
 
     type Decision = Resolved;
     type Command = NoCommand;

@@ -10,6 +10,21 @@ use super::world::Namespace;
 use crate::decider::{Basis, Problem};
 use crate::model::Key;
 
+/// In the order in which [`blockers`] looks.
+pub const RULES: &[&str] = &[
+    "operator-group-count",
+    "catalog-not-ready",
+    "catalog-unhealthy",
+    "resolution-failed",
+    "unpack-failed",
+    "install-plan-missing",
+    "install-plan-failed",
+    "approval-pending",
+    "csv-failed",
+    "csv-pending",
+    "not-upgradeable",
+];
+
 struct Observer<'a> {
     shelf: &'a Shelf<'a>,
     namespace: &'a Namespace,
@@ -29,6 +44,7 @@ pub fn blockers(shelf: &Shelf<'_>, namespace: &Namespace) -> Vec<Problem> {
 
 impl<'a> Observer<'a> {
     fn report(&mut self, rule: &str, object: Key, message: String, next_step: String) {
+        debug_assert!(RULES.contains(&rule), "{rule} has no place in the order");
         if !self.found.iter().any(|problem| problem.rule == rule && problem.object == object) {
             self.found.push(Problem {
                 rule: rule.to_owned(),

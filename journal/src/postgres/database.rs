@@ -49,6 +49,9 @@ impl FromStr for Database {
             return Err(unusable("write each @ but the one before the host as %40"));
         }
         let (credentials, rest) = url.split_at(url.find('@').unwrap_or(0));
+        if credentials.split_once('?').is_some_and(|(_, options)| options.contains('=')) {
+            return Err(unusable("write an @ in an option as %40, and a ? in a password as %3F"));
+        }
         let (location, options) = rest.split_once('?').unwrap_or((rest, ""));
 
         let (mut mode, mut authority, mut others) = (SslMode::Require, None, Vec::new());
@@ -147,6 +150,7 @@ mod tests {
             ("postgresql://a:1,[::1]:2/r?password=hunter2&sslmode=disable", "postgres://a:1,[::1]:2/r"),
             ("postgres://ann:a?b/hunter2@db/reckon?sslmode=disable", "postgres://db:5432/reckon"),
             ("postgres://ann:a@hunter2@db/reckon", "as %40"),
+            ("postgres://db:5432/reckon?password=a@hunter2", "in an option as %40"),
             ("postgres://ann:hunter2/reckon", "port"),
             ("postgres://db/reckon?password=a&hunter2", "name=value"),
             ("postgress://ann:hunter2@db/reckon", "must start with postgres://"),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use reckon_actors::model::Kind;
 use serde_json::Value;
 
-use super::cells::{NONE, abridged, condition, each, labels, number, or, selector, size, text};
+use super::cells::{NONE, abridged, condition, each, number, or, selector, size, text};
 use super::wording::{
     access_modes, autoscaler_targets, balancer_addresses, endpoints, external_address, joined, phase,
     pod_state, quota_use, ready_replicas, service_ports, subjects,
@@ -62,7 +62,7 @@ pub fn columns(kind: Kind) -> Option<Vec<Column>> {
             worded("External-IP", external_address),
             worded("Port(s)", service_ports),
             age(),
-            worded("Selector", |it| labels(&it["spec"]["selector"])).wide(),
+            worded("Selector", |it| selector(&it["spec"]["selector"])).wide(),
         ],
         ("", "ServiceAccount") => vec![name(), count("Secrets", |it| size(&it["secrets"])), age()],
         (
@@ -90,7 +90,7 @@ pub fn columns(kind: Kind) -> Option<Vec<Column>> {
             integer("Ready", "/status/numberReady"),
             integer("Up-to-date", "/status/updatedNumberScheduled"),
             integer("Available", "/status/numberAvailable"),
-            worded("Node Selector", |it| labels(&it["spec"]["template"]["spec"]["nodeSelector"])),
+            worded("Node Selector", |it| selector(&it["spec"]["template"]["spec"]["nodeSelector"])),
         ]),
         ("apps", "Deployment") => workload([
             worded("Ready", ready_replicas),
@@ -224,11 +224,7 @@ fn workload(own: impl IntoIterator<Item = Column>) -> Vec<Column> {
         Column::age(),
         worded("Containers", |it| each(&it["spec"]["template"]["spec"]["containers"], "name")).wide(),
         worded("Images", |it| each(&it["spec"]["template"]["spec"]["containers"], "image")).wide(),
-        worded("Selector", |it| match &it["spec"]["selector"] {
-            plain if it["kind"] == "ReplicationController" => labels(plain),
-            expressive => selector(expressive),
-        })
-        .wide(),
+        worded("Selector", |it| selector(&it["spec"]["selector"])).wide(),
     ];
     [Column::name()].into_iter().chain(own).chain(shared).collect()
 }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::labels::selector_text;
 use crate::tree::Tree;
 
 pub const NONE: &str = "<none>";
@@ -43,23 +44,9 @@ pub fn abridged(texts: impl Iterator<Item = String>) -> String {
     }
 }
 
-pub fn labels(map: &Value) -> String {
-    or(map.members().map(|(key, value)| format!("{key}={}", text(value))).join(","), NONE)
-}
-
+/// A label selector, or a map of labels.
 pub fn selector(selector: &Value) -> String {
-    let exact = selector["matchLabels"].members().map(|(key, value)| format!("{key}={}", text(value)));
-    let expressions = selector["matchExpressions"].items().iter().map(|expression| {
-        let (key, values) =
-            (text(&expression["key"]), expression["values"].items().iter().map(text).join(","));
-        match expression["operator"].as_str() {
-            Some("In") => format!("{key} in ({values})"),
-            Some("NotIn") => format!("{key} notin ({values})"),
-            Some("DoesNotExist") => format!("!{key}"),
-            _ => key,
-        }
-    });
-    or(exact.chain(expressions).join(","), NONE)
+    or(selector_text(selector), NONE)
 }
 
 /// The status of one of an object's conditions.

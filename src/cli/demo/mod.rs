@@ -41,7 +41,7 @@ impl Args {
             "reckon problems".to_owned(),
             "reckon why cluster/prod-us".into(),
             "reckon log --by-cause".into(),
-            format!("reckon plan {}", shell_word(&dir.join("examples/change"))),
+            format!("reckon plan {}", shell_word(dir.join("examples/change"))),
             "reckon ui".into(),
         ];
         if no_serve {

@@ -70,7 +70,7 @@ impl Render for Planned {
 
 impl Planned {
     fn render_changes(&self, page: &mut Page) {
-        let shown = if page.full { self.changes.len() } else { self.changes.len().min(CHANGES) };
+        let shown = self.changes.len().min(page.limit(CHANGES));
         self.changes[..shown].iter().for_each(|change| event::change(page, change, Fields::Compared));
         page.left_out(self.changes.len() + self.omitted - shown);
     }

@@ -16,7 +16,7 @@ use crate::calls::fork;
 use crate::calls::replay::{Replay, Replayed};
 use crate::cli::context::Context;
 use crate::cli::event::{self, Fields};
-use crate::cli::page::{Page, Render, accent, bad, dim, say};
+use crate::cli::page::{Page, Render, bad, dim, say};
 use crate::cli::{export, outcome};
 use crate::client::Client;
 use crate::debugger::event::{Detail, Event, writes};
@@ -160,7 +160,7 @@ impl Stepper {
             return Ok(Some(false));
         }
         diverged.iter().for_each(|divergence| divergence.render(page));
-        let shown = writes(&input).take(if page.full { usize::MAX } else { CHANGES });
+        let shown = writes(&input).take(page.limit(CHANGES));
         event::event(
             page,
             "",
@@ -168,10 +168,7 @@ impl Stepper {
             Fields::Compared,
         );
         page.indented(|page| {
-            page.some(&decisions, CHANGES, |page, decision| {
-                say!(page, accent("⇒ "), &decision.summary);
-                page.indented(|page| page.indented(|page| outcome::sentences(page, &decision.because)));
-            });
+            page.some(&decisions, CHANGES, |page, decision| outcome::consequence(page, decision, true));
         });
         Ok(Some(true))
     }

@@ -10,6 +10,7 @@ mod watch;
 use serde_json::{Value, json};
 
 use crate::api_client::{Api, object};
+use crate::fixtures::{cluster_secret, policy};
 use crate::support::{Daemon, Reckon};
 
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -46,17 +47,7 @@ fn widget(name: &str, size: u32) -> Value {
     object("example.com/v1", "Widget", name, json!({ "spec": { "size": size } }))
 }
 
-/// Argo CD's registration of the cluster `https://NAME`.
-fn cluster_secret(name: &str) -> Value {
-    let metadata =
-        json!({ "namespace": "argocd", "labels": { "argocd.argoproj.io/secret-type": "cluster" } });
-    let data = json!({ "name": name, "server": format!("https://{name}") });
-    object("v1", "Secret", name, json!({ "metadata": metadata, "stringData": data }))
-}
-
 /// Three clusters, dealt out to `replicas` shards.
 fn fleet(replicas: u32) -> String {
-    let spec = json!({ "replicas": replicas, "algorithm": "round-robin" });
-    let policy = object("reckon.dev/v1", "ShardPolicy", "default", json!({ "spec": spec }));
-    ["a", "b", "c"].map(cluster_secret).iter().chain([&policy]).map(Value::to_string).collect()
+    ["a", "b", "c"].map(cluster_secret).iter().chain([&policy(replicas)]).map(Value::to_string).collect()
 }

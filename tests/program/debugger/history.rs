@@ -4,6 +4,8 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use super::{certificate, each, example, fleet, policy};
+use crate::api_client::object;
+use crate::support::Reckon;
 
 #[test]
 fn a_daemon_a_stopped_directory_and_an_export_give_the_same_answers() {
@@ -108,4 +110,28 @@ fn a_paused_decider_holds_up_no_write_and_catches_up() {
     let why = reckon.json(&["why", "cluster/staging"]);
     assert_eq!(why["answers"][0]["decision"]["cause"], outcome["seq"]);
     reckon.assert_replays();
+}
+
+#[test]
+fn problems_and_why_both_put_a_cause_before_what_it_causes() {
+    let olm = |kind, name, fields| object("operators.coreos.com/v1alpha1", kind, name, fields);
+    let failed =
+        json!({ "type": "ResolutionFailed", "status": "True", "reason": "ConstraintsNotSatisfiable" });
+    let spec = json!({ "name": "queue", "source": "main", "sourceNamespace": "default" });
+    let reckon = Reckon::new();
+    reckon.import(olm(
+        "Subscription",
+        "queue",
+        json!({ "spec": spec, "status": { "conditions": [failed] } }),
+    ));
+    reckon.import(olm("ClusterServiceVersion", "queue.v1", json!({ "status": { "phase": "Pending" } })));
+
+    for command in [&["problems"][..], &["why", "subscription/queue"]] {
+        let answer = reckon.json(command);
+        assert_eq!(
+            each(&answer["problems"], "/rule")[..2],
+            ["resolution-failed", "csv-pending"],
+            "{command:?}"
+        );
+    }
 }

@@ -9,22 +9,14 @@ mod time_travel;
 
 use serde_json::{Value, json};
 
-use crate::support::{Reckon, project};
-
-fn example(path: &str) -> String {
-    project("examples").join(path).display().to_string()
-}
+use crate::fixtures::policy;
+use crate::support::{Reckon, example};
 
 /// A directory that holds the example fleet.
 fn fleet() -> Reckon {
     let reckon = Reckon::new();
     reckon.run(&["import", &example("fleet")]).ok();
     reckon
-}
-
-fn policy(replicas: u32) -> Value {
-    json!({ "apiVersion": "reckon.dev/v1", "kind": "ShardPolicy", "metadata": { "name": "default" },
-            "spec": { "replicas": replicas, "algorithm": "round-robin" } })
 }
 
 fn certificate(value: &str) -> Value {

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use crate::api_client::object;
+use crate::fixtures::{cluster_secret, policy};
 use crate::support::Reckon;
 
 const POLICY: &str = "/apis/reckon.dev/v1/shardpolicies/default";
@@ -38,20 +38,7 @@ fn holding(files: &Files) -> Reckon {
 
 /// Four clusters, some of which move whenever the policy's `replicas` changes.
 fn fleet() -> Value {
-    let cluster = |name: &str| {
-        let labels = json!({ "argocd.argoproj.io/secret-type": "cluster" });
-        let fields = json!({
-            "metadata": { "namespace": "argocd", "labels": labels },
-            "stringData": { "server": format!("https://{name}.example") },
-        });
-        object("v1", "Secret", name, fields)
-    };
-    let mut items = Vec::from(["a", "b", "c", "d"].map(cluster));
+    let mut items = Vec::from(["a", "b", "c", "d"].map(cluster_secret));
     items.push(policy(1));
     json!({ "apiVersion": "v1", "kind": "List", "items": items })
-}
-
-fn policy(replicas: usize) -> Value {
-    let spec = json!({ "replicas": replicas, "algorithm": "round-robin" });
-    object("reckon.dev/v1", "ShardPolicy", "default", json!({ "spec": spec }))
 }

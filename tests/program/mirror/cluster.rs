@@ -11,6 +11,7 @@ use reckon_journal::{Disk, Log, Query, Seq};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use crate::api_client::object;
 use crate::support::{Reckon, eventually};
 
 pub const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -92,16 +93,6 @@ impl Cluster {
         eventually("the kind is served", || self.attempt("GET", &collection, &Value::Null).ok());
         collection
     }
-}
-
-pub fn object(api_version: &str, kind: &str, name: &str, mut fields: Value) -> Value {
-    (fields["apiVersion"], fields["kind"]) = (api_version.into(), kind.into());
-    fields["metadata"]["name"] = name.into();
-    fields
-}
-
-pub fn config_map(name: &str, value: &str) -> Value {
-    object("v1", "ConfigMap", name, json!({ "data": { "colour": value } }))
 }
 
 /// With the annotation in which `kubectl apply` repeats the values.

@@ -11,8 +11,9 @@ use std::thread;
 
 use serde_json::{Value, json};
 
+use crate::api_client::{config_map, object};
 use crate::support::{Daemon, Reckon, eventually};
-use cluster::{Cluster, DEFINITIONS, PASSWORD, config_map, object, secret};
+use cluster::{Cluster, DEFINITIONS, PASSWORD, secret};
 
 const CONFIG_MAPS: &str = "/api/v1/namespaces/shop/configmaps";
 const SECRETS: &str = "/api/v1/namespaces/shop/secrets";

@@ -12,8 +12,9 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::cluster::{Cluster, PASSWORD, config_map, object, secret};
+use super::cluster::{Cluster, PASSWORD, secret};
 use super::{CONFIG_MAPS, SECRETS};
+use crate::api_client::{config_map, object};
 use crate::support::{Reckon, Run, eventually, project, shared};
 
 const SERVICES: &str = "/api/v1/namespaces/shop/services";

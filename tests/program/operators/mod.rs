@@ -6,12 +6,8 @@ mod reference;
 
 use serde_json::Value;
 
-use crate::support::{Reckon, project};
+use crate::support::{Reckon, example};
 use crate::transcript::transcript;
-
-fn example(path: &str) -> String {
-    project("examples").join(path).display().to_string()
-}
 
 /// Namespace `shop` with two installed operators, and the catalog `olm/main`.
 fn shop() -> Reckon {

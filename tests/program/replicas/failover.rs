@@ -17,8 +17,9 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 
-use super::{CLUSTER_SHARDS, Replica, SECRETS, Server, cluster};
+use super::{CLUSTER_SHARDS, Replica, SECRETS, Server};
 use crate::api_client::{JSON, name, names, version};
+use crate::fixtures::cluster_secret;
 use crate::support::eventually;
 
 const WRITERS: usize = 3;
@@ -67,7 +68,7 @@ impl Traffic {
         for turn in (writer..).take_while(|_| !self.is_over.load(Ordering::Relaxed)) {
             let name = format!("c{writer}-{turn}");
             let create = Request::post(SECRETS).header("content-type", "application/json");
-            match self.ask(turn, create.body(cluster(&name).to_string().into()).unwrap()).await {
+            match self.ask(turn, create.body(cluster_secret(&name).to_string().into()).unwrap()).await {
                 Some(Ok(created)) => {
                     self.acknowledged.lock().insert(name.clone(), version(&created));
                     for path in [format!("{SECRETS}/{name}"), format!("{CLUSTER_SHARDS}/{name}.example")] {
@@ -143,7 +144,7 @@ fn nothing_is_lost_repeated_or_skipped_when_leaders_and_the_database_fail() {
 
     // The frozen leader is sent requests that it finds when it thaws, before it can know of its successor.
     let frozen = take_leader(&mut replicas);
-    let stale_write = cluster("from-the-successor").to_string();
+    let stale_write = cluster_secret("from-the-successor").to_string();
     let mut writing = frozen.api.begin("POST", SECRETS, &[JSON], stale_write.len());
     frozen.daemon.signal(Signal::STOP);
     await_takeover(&replicas, "SIGSTOP");
@@ -173,7 +174,7 @@ fn nothing_is_lost_repeated_or_skipped_when_leaders_and_the_database_fail() {
 
     traffic.is_over.store(true, Ordering::Relaxed);
     writers.into_iter().for_each(|writer| runtime.block_on(writer).unwrap());
-    let last = version(&replicas[0].api.create(SECRETS, cluster("last")));
+    let last = version(&replicas[0].api.create(SECRETS, cluster_secret("last")));
     eventually("the watch has caught up", || {
         assert!(!watcher.is_finished());
         traffic.watched.lock().last().filter(|(_, seen)| *seen >= last).map(drop)

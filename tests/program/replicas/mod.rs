@@ -7,10 +7,10 @@ mod postgres_server;
 mod serving;
 mod starting;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::api_client::{Api, object};
+use crate::fixtures::cluster_secret;
 use crate::support::{Daemon, Reckon, eventually};
 use postgres_server::Server;
 
@@ -39,7 +39,7 @@ impl Replica {
         self.api.send("POST", "/reckon/v1/admin/leader", &[], "{}").expect(200)["leads"] == true
     }
 
-    /// Makes each [`cluster`] cause one decision.
+    /// Makes each [`cluster_secret`] cause one decision.
     fn expect_clusters(&self) {
         self.api.create("/api/v1/namespaces", object("v1", "Namespace", "argocd", json!({})));
         self.reckon.import(object(
@@ -62,15 +62,4 @@ fn leader_and_follower(server: &Server) -> (Replica, Replica) {
     let (leader, follower) = (Replica::start(server), Replica::start(server));
     assert!(leader.leads() && !follower.leads());
     (leader, follower)
-}
-
-fn cluster(name: &str) -> Value {
-    let labels = json!({ "argocd.argoproj.io/secret-type": "cluster" });
-    let data = json!({ "server": BASE64_STANDARD.encode(format!("https://{name}.example")) });
-    object(
-        "v1",
-        "Secret",
-        name,
-        json!({ "metadata": { "namespace": "argocd", "labels": labels }, "data": data }),
-    )
 }

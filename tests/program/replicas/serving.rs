@@ -25,7 +25,7 @@ fn a_follower_takes_commands_and_tells_the_same_history() {
     let server = Server::start();
     let (leader, follower) = leader_and_follower(&server);
     follower.expect_clusters();
-    let outcome = follower.reckon.import(cluster("east"));
+    let outcome = follower.reckon.import(cluster_secret("east"));
     assert_eq!(outcome["decisions"][0]["server"], "https://east.example");
     assert_eq!(follower.reckon.json(&["gateways", "take"]), json!({ "changes": [] }));
     let then = outcome["seq"].to_string();
@@ -99,7 +99,7 @@ fn history_is_trimmed_and_a_new_replica_starts_from_the_snapshot() {
     leader.expect_clusters();
     sleeper.api.get(SECRETS);
     sleeper.daemon.signal(Signal::STOP);
-    let last = version(&leader.api.create(SECRETS, cluster("east")));
+    let last = version(&leader.api.create(SECRETS, cluster_secret("east")));
     leader.reckon.json(&["admin", "retention", "--retain", "1s"]);
     eventually("history is trimmed", || {
         (server.sql("SELECT base FROM reckon_head").parse::<u64>().unwrap() >= last).then_some(())
@@ -113,7 +113,7 @@ fn history_is_trimmed_and_a_new_replica_starts_from_the_snapshot() {
 
     newcomer.reckon.json(&["admin", "retention", "--retain", "forever"]);
     assert!(leader.daemon.stop().success());
-    assert_eq!(newcomer.reckon.import(cluster("west"))["decisions"].as_array().unwrap().len(), 1);
+    assert_eq!(newcomer.reckon.import(cluster_secret("west"))["decisions"].as_array().unwrap().len(), 1);
     newcomer.reckon.json(&["admin", "snapshot"]);
     newcomer.reckon.assert_replays();
 }

@@ -11,7 +11,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use crate::api_client::Reply;
-use crate::support::{Reckon, project};
+use crate::support::{Reckon, example};
 
 const PASSWORD: &str = "correct-horse-battery";
 
@@ -68,10 +68,6 @@ fn http(address: &str, request: &str, headers: &[String], body: &str) -> Reply {
     let mut body = vec![0; length.trim().parse().unwrap()];
     reader.read_exact(&mut body).unwrap();
     Reply { code, headers, body: String::from_utf8(body).unwrap() }
-}
-
-fn example(path: &str) -> String {
-    project("examples").join(path).display().to_string()
 }
 
 /// Two replicas that share four clusters by round-robin.

@@ -1,7 +1,13 @@
-//! Label selectors.
+//! Label selectors, as `-l` takes them.
 
 use std::iter::Peekable;
 use std::str::FromStr;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::schema::format::{is_label_value, is_qualified_name};
+use crate::tree::Tree;
 
 /// Requirements that must all hold. An empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -95,16 +101,16 @@ impl<'a, I: Iterator<Item = &'a str>> Parser<I> {
 
     fn key(&mut self) -> Result<String, String> {
         let key = self.0.next().unwrap_or_default();
-        let valid = match key.split_once('/') {
-            Some((prefix, name)) => is_subdomain(prefix) && is_name(name),
-            None => is_name(key),
-        };
-        if valid { Ok(key.to_owned()) } else { Err(format!("found '{key}', expected: a label key")) }
+        if is_qualified_name(key) {
+            Ok(key.to_owned())
+        } else {
+            Err(format!("found '{key}', expected: a label key"))
+        }
     }
 
     fn value(&mut self) -> Result<String, String> {
         match self.0.next_if(|token| !token.starts_with(PUNCTUATION)) {
-            Some(value) if !is_name(value) => Err(format!("found '{value}', expected: a label value")),
+            Some(value) if !is_label_value(value) => Err(format!("found '{value}', expected: a label value")),
             value => Ok(value.unwrap_or_default().to_owned()),
         }
     }
@@ -132,17 +138,24 @@ impl<'a, I: Iterator<Item = &'a str>> Parser<I> {
     }
 }
 
-fn is_name(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
-}
-
-fn is_subdomain(text: &str) -> bool {
-    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.len() <= 253 && text.split('.').all(|label| is_word(label, plain, "-"))
-}
-
-fn is_word(text: &str, plain: fn(char) -> bool, inner: &str) -> bool {
-    text.starts_with(plain) && text.ends_with(plain) && text.chars().all(|c| plain(c) || inner.contains(c))
+/// A label selector, a map of labels or a text, as `-l` takes it.
+pub fn selector_text(selector: &Value) -> String {
+    if let Value::String(text) = selector {
+        return text.clone();
+    }
+    let labels = selector.get("matchLabels").unwrap_or(selector).members();
+    let labels = labels.filter_map(|(key, value)| Some((key.as_str(), format!("{key}={}", value.as_str()?))));
+    let expressions = selector["matchExpressions"].items().iter().map(|expression| {
+        let key = expression["key"].text();
+        let values = expression["values"].items().iter().map(Tree::text).sorted().join(",");
+        let text = match expression["operator"].text() {
+            "Exists" => key.to_owned(),
+            "DoesNotExist" => format!("!{key}"),
+            operator => format!("{key} {} ({values})", operator.to_lowercase()),
+        };
+        (key, text)
+    });
+    labels.chain(expressions).sorted().map(|(_, text)| text).join(",")
 }
 
 #[cfg(test)]
