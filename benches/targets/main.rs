@@ -9,6 +9,10 @@ mod relations;
 mod shards;
 mod timeline;
 
+/// As in the program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// One measured figure.
 pub struct Row {
     pub work: String,

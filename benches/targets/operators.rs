@@ -89,29 +89,28 @@ fn loading() -> Vec<Row> {
         reading + timed_step(&mut Olm::default(), &manifests)
     };
     let times: Vec<_> = (0..LOADS).map(|_| load()).collect();
-    let idle = import(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/catalog"));
-    let full = import(&community());
-    vec![
-        Row {
-            work: "Read and index the community catalog".into(),
-            measured: percentile(&times, 50),
-            unit: "ms",
-            target: Some(150.0),
-        },
-        Row {
-            work: "Peak memory of `import --catalog` for it, above that for three packages".into(),
-            measured: full.megabytes - idle.megabytes,
-            unit: "MB",
-            target: Some(30.0),
-        },
-    ]
+    let small = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/catalog");
+    let memory = |command, target| Row {
+        work: format!("Peak memory of `{command} --catalog` for it, above that for three packages"),
+        measured: run(command, &community()).megabytes - run(command, &small).megabytes,
+        unit: "MB",
+        target,
+    };
+    let time = Row {
+        work: "Read and index the community catalog".into(),
+        measured: percentile(&times, 50),
+        unit: "ms",
+        target: Some(150.0),
+    };
+    // A plan reads, admits, holds and indexes the catalog. An import also writes it to the journal.
+    vec![time, memory("plan", Some(30.0)), memory("import", None)]
 }
 
 fn streaming() -> Vec<Row> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("rendered.json");
     write_rendered(&path, 1 << 30);
-    let Cost { seconds, megabytes } = import(&path);
+    let Cost { seconds, megabytes } = run("import", &path);
     let work = "`import --catalog` of 1 GB from `opm render`";
     vec![
         Row { work: format!("{work}, peak memory"), measured: megabytes, unit: "MB", target: Some(300.0) },
@@ -143,10 +142,10 @@ struct Cost {
 }
 
 /// Runs the program on a fresh data directory, and reads the kernel's high-water mark until it ends.
-fn import(catalog: &Path) -> Cost {
+fn run(command: &str, catalog: &Path) -> Cost {
     let (folder, start) = (tempfile::tempdir().unwrap(), Instant::now());
     let mut child = Command::new(env!("CARGO_BIN_EXE_reckon"))
-        .args(["import", "--catalog", &format!("olm/community={}", catalog.display()), "--data"])
+        .args([command, "--catalog", &format!("olm/community={}", catalog.display()), "--data"])
         .arg(folder.path().join("data"))
         .stdout(Stdio::null())
         .spawn()

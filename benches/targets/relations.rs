@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use reckon_actors::decider::Sandbox;
-use reckon_actors::relations::Relations;
+use reckon_actors::relations::{Relations, UnitEvent};
 use serde_json::{Value, json};
 
 use crate::Row;
@@ -16,24 +16,33 @@ const ROUNDS: usize = 11;
 pub fn rows(scale: usize) -> Vec<Row> {
     let others = 5000 * scale;
     let hooks = 2 * others + 1;
-    let mut model = Model::default();
-    let applications = [application("one", 1, "requirer"), application("many", others, "provider")];
-    model.feed(&applications, &[]).unwrap();
-
+    let model = |manifests: &[Value]| {
+        let mut model = Model::default();
+        model.feed(&[&[application("many", others, "provider")], manifests].concat(), &[]).unwrap();
+        model
+    };
     // The providing side of `juju-info` runs no hooks, which leaves exactly those of the one unit.
-    let alone = Row {
-        work: format!("All {hooks} hooks of a unit related to {others} others, and their entering scope"),
-        measured: milliseconds(&model, &relation("info", "juju-info"), hooks),
-        unit: "ms",
-        target: (scale == 1).then_some(20.0),
-    };
-    let both_sides = Row {
-        work: format!("The same, with the {} hooks of those others", 3 * others),
-        measured: milliseconds(&model, &relation("db", "db"), hooks + 3 * others),
-        unit: "ms",
-        target: None,
-    };
-    vec![alone, both_sides]
+    let (one, one_sided) = (application("one", 1, "requirer"), relation("info", "juju-info"));
+    let related = model(&[application("one", 0, "requirer"), one_sided.clone()]);
+    let unrelated = model(std::slice::from_ref(&one));
+    let row = |work, measured, target| Row { work, measured, unit: "ms", target };
+    vec![
+        row(
+            format!("All {hooks} hooks of a new unit related to {others} others"),
+            milliseconds(&related, &one, hooks),
+            (scale == 1).then_some(20.0),
+        ),
+        row(
+            "The same for a new relation, which all those units first enter".into(),
+            milliseconds(&unrelated, &one_sided, hooks),
+            None,
+        ),
+        row(
+            format!("The same, with the {} hooks of those others", 3 * others),
+            milliseconds(&unrelated, &relation("db", "db"), hooks + 3 * others),
+            None,
+        ),
+    ]
 }
 
 fn milliseconds(model: &Model, manifest: &Value, hooks: usize) -> f64 {
@@ -42,7 +51,8 @@ fn milliseconds(model: &Model, manifest: &Value, hooks: usize) -> f64 {
             let start = Instant::now();
             let step = step();
             let elapsed = start.elapsed();
-            assert_eq!(step.decisions.len(), hooks);
+            let chosen = step.decisions.iter().filter(|it| matches!(it.event, UnitEvent::Hook { .. }));
+            assert_eq!(chosen.count(), hooks);
             elapsed
         })
     };

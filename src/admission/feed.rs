@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::built_in;
-use crate::input::catalog::note_images;
+use super::catalog_image::note_images;
 use crate::input::{Event, Manifest};
 use crate::kinds::{Kinds, Origin, Registry, Resource, events};
 use crate::schema::{Cause, Past, Path, Schema};
@@ -63,7 +63,8 @@ pub fn admit_feed(
     objects: &Objects,
     digest_key: &DigestKey,
 ) -> Result<Admitted, BadManifest> {
-    note_images(&mut feed.manifests, objects);
+    let namespace = feed.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or("default");
+    note_images(&mut feed.manifests, namespace, objects);
     let mut kinds = registry.kinds(objects);
     let definitions: Vec<_> = feed.manifests.iter().filter_map(defined_kind).collect();
     if !definitions.is_empty() {
@@ -72,7 +73,7 @@ pub fn admit_feed(
     let mut admission = Admission {
         kinds: &kinds,
         digest_key,
-        namespace: feed.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or("default"),
+        namespace,
         redact: feed.redact,
         exact: feed.exact,
         admitted: Admitted::default(),

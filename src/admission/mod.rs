@@ -6,6 +6,7 @@
 mod apply;
 mod body;
 mod built_in;
+mod catalog_image;
 mod change;
 mod fault;
 mod feed;

@@ -8,17 +8,10 @@ use serde_json::Value;
 
 use super::Manifest;
 use super::documents::Document;
-use super::history::{Address, Change, Event, Revision};
+use super::history::{Address, Change, Entry, Event, Revision};
 
 /// The subresources that answer with the whole object, and not with a `Scale` or a token.
 const WHOLE_OBJECT: [&str; 6] = ["", "status", "finalize", "approval", "ephemeralcontainers", "resize"];
-
-pub enum Entry {
-    Write(Event, Option<Revision>),
-    /// A write whose result is not in the log.
-    NoObject,
-    NoEffect,
-}
 
 /// What the formats have in common.
 struct Request {

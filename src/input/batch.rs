@@ -26,11 +26,8 @@ pub struct Batch {
     pub notes: Vec<String>,
 }
 
-/// Reads a file, a directory, an archive or `-`. `on_bytes` hears of each further run of bytes read.
-pub fn read_manifests(path: &Path, on_bytes: &mut dyn FnMut(u64)) -> Result<Batch> {
-    read_all(&[path], on_bytes)
-}
-
+/// Reads files, directories, archives or `-`. `on_bytes` hears of each further run of bytes read.
+///
 /// The events of all paths make one history, as the logs of several API servers must.
 pub fn read_all(paths: &[impl AsRef<Path>], on_bytes: &mut dyn FnMut(u64)) -> Result<Batch> {
     let mut reader = Reader::default();

@@ -7,15 +7,16 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use reckon_actors::model::kinds::OWN_API_VERSION;
-use reckon_actors::model::{Json, Key, Kind, Objects, Scope};
-use reckon_actors::operators::content::{BundleContent, ChannelContent, PackageContent, PropertyContent};
-use reckon_actors::operators::kinds::{CATALOG, CATALOG_SOURCE, package_key, package_scope};
-use serde::de::DeserializeOwned;
+use reckon_actors::model::{Json, Key, Scope};
+use reckon_actors::operators::content::{
+    BundleContent, ChannelContent, EntryContent, PackageContent, PropertyContent, or_default,
+};
+use reckon_actors::operators::kinds::{CATALOG, package_key, package_scope};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Manifest, documents, read_documents};
+use super::documents::{Documents, cause};
+use super::{Manifest, files};
 
 /// What `--catalog` takes: `NS/NAME=PATH`.
 #[derive(Clone, Debug)]
@@ -44,16 +45,34 @@ impl FromStr for CatalogFile {
     }
 }
 
-/// One document. Other schemas may use these names for anything, so they are read once the schema is known.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object with a `schema`")]
+/// One document of a catalog. Each schema has some of these fields.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Blob {
-    schema: Option<String>,
-    name: Option<Box<RawValue>>,
-    package: Option<Box<RawValue>>,
-    default_channel: Option<Box<RawValue>>,
-    entries: Option<Box<RawValue>>,
-    properties: Option<Box<RawValue>>,
+    schema: Schema,
+    #[serde(deserialize_with = "or_default")]
+    name: String,
+    #[serde(deserialize_with = "or_default")]
+    package: String,
+    #[serde(deserialize_with = "or_default")]
+    default_channel: String,
+    #[serde(deserialize_with = "or_default")]
+    entries: Vec<EntryContent>,
+    #[serde(deserialize_with = "or_default")]
+    properties: Vec<PropertyContent>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+enum Schema {
+    #[serde(rename = "olm.package")]
+    Package,
+    #[serde(rename = "olm.channel")]
+    Channel,
+    #[serde(rename = "olm.bundle")]
+    Bundle,
+    #[default]
+    #[serde(other)]
+    Other,
 }
 
 /// The objects that hold a catalog's content, and the scopes in which they replace all that is stored.
@@ -73,8 +92,14 @@ pub fn read_catalog(
 /// Holds one document at a time. The result does not depend on the order of the documents.
 pub fn read_packages(path: &Path, on_bytes: &mut dyn FnMut(u64)) -> Result<BTreeMap<String, PackageContent>> {
     let mut packages = BTreeMap::new();
-    read_documents(path, on_bytes, |blob: Blob, origin| {
-        blob.add_to(&mut packages).context(origin.to_owned())
+    files::visit(path, on_bytes, &mut |file| {
+        if file.is_readable() {
+            let mut documents = Documents::new(file.name, file.content);
+            while let Some((blob, line)) = next_blob(&mut documents)? {
+                blob.add_to(&mut packages).with_context(|| format!("{}:{line}", file.name))?;
+            }
+        }
+        Ok(())
     })?;
     // A failed `opm render` leaves an empty file, which must not wipe a catalog out.
     ensure!(
@@ -97,41 +122,57 @@ pub fn read_packages(path: &Path, on_bytes: &mut dyn FnMut(u64)) -> Result<BTree
     Ok(packages)
 }
 
+/// With the line on which it begins.
+fn next_blob(documents: &mut Documents) -> Result<Option<(Blob, usize)>> {
+    if let Some(plain) = documents.next_if_plain()? {
+        return Ok(Some(plain));
+    }
+    let Some(document) = documents.next()? else { return Ok(None) };
+    Ok(Some((Blob::read(document.text).with_context(|| document.origin())?, document.line)))
+}
+
 impl Blob {
+    fn read(text: &str) -> Result<Self> {
+        ensure!(text.trim_start().starts_with('{'), "expected objects in a row, each with a `schema`");
+        serde_json::from_str(text).or_else(|_| {
+            // Other schemas may use these names for anything, and a tree forgives a key that is given twice.
+            let tree: Value = serde_json::from_str(text).map_err(|error| anyhow!(cause(&error)))?;
+            if Schema::deserialize(&tree["schema"]).unwrap_or_default() == Schema::Other {
+                return Ok(Self::default());
+            }
+            serde_path_to_error::deserialize(tree).map_err(|error| anyhow!("{error}"))
+        })
+    }
+
     fn add_to(self, packages: &mut BTreeMap<String, PackageContent>) -> Result<()> {
-        let Some(schema @ ("olm.package" | "olm.channel" | "olm.bundle")) = self.schema.as_deref() else {
-            return Ok(());
-        };
-        let required = |field: &str, value| {
-            let text: String = read_field(field, value)?;
-            if text.is_empty() { Err(anyhow!("this {schema} has no {field}")) } else { Ok(text) }
-        };
-        let name = required("name", self.name)?;
-        if schema == "olm.package" {
-            let default_channel = read_field("defaultChannel", self.default_channel)?;
-            let earlier = std::mem::replace(
-                &mut packages.entry(name.clone()).or_default().default_channel,
-                default_channel,
-            );
-            ensure!(earlier.is_empty(), "package {name:?} is given twice; is this more than one catalog?");
-            return Ok(());
-        }
-        let package = packages.entry(required("package", self.package)?).or_default();
-        if schema == "olm.channel" {
-            package.channels.push(ChannelContent { name, entries: read_field("entries", self.entries)? });
-        } else {
-            let mut properties: Vec<PropertyContent> = read_field("properties", self.properties)?;
-            properties.retain(PropertyContent::reaches_the_resolver);
-            properties.shrink_to_fit();
-            package.bundles.push(BundleContent { name, properties });
+        let Self { schema, name, package, default_channel, entries, mut properties } = self;
+        match schema {
+            Schema::Package => {
+                ensure!(!name.is_empty(), "this olm.package has no name");
+                let stored = &mut packages.entry(name.clone()).or_default().default_channel;
+                ensure!(stored.is_empty(), "package {name:?} is given twice; is this more than one catalog?");
+                *stored = default_channel;
+            }
+            Schema::Channel => {
+                require_names("olm.channel", &name, &package)?;
+                packages.entry(package).or_default().channels.push(ChannelContent { name, entries });
+            }
+            Schema::Bundle => {
+                require_names("olm.bundle", &name, &package)?;
+                properties.retain(PropertyContent::reaches_the_resolver);
+                properties.shrink_to_fit();
+                packages.entry(package).or_default().bundles.push(BundleContent { name, properties });
+            }
+            Schema::Other => {}
         }
         Ok(())
     }
 }
 
-fn read_field<T: DeserializeOwned + Default>(field: &str, value: Option<Box<RawValue>>) -> Result<T> {
-    let read = value.map(|value| serde_json::from_str(value.get())).transpose();
-    Ok(read.map_err(|error| anyhow!("{field}: {}", documents::cause(&error)))?.unwrap_or_default())
+fn require_names(schema: &str, name: &str, package: &str) -> Result<()> {
+    ensure!(!name.is_empty(), "this {schema} has no name");
+    ensure!(!package.is_empty(), "this {schema} has no package");
+    Ok(())
 }
 
 fn manifest(path: &Path, key: &Key, spec: &impl Serialize) -> Manifest {
@@ -146,47 +187,4 @@ fn manifest(path: &Path, key: &Key, spec: &impl Serialize) -> Manifest {
     let metadata = json!({ "namespace": key.namespace(), "name": key.name() });
     let object = Object { api_version: OWN_API_VERSION, kind: key.kind().name, metadata, spec };
     Manifest { origin: path.display().to_string(), json: Json::of(&object) }
-}
-
-/// Notes in each `Catalog` the image that its CatalogSource names, among `manifests` or else in the store.
-pub fn note_images(manifests: &mut [Manifest], stored: &Objects) {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Head {
-        api_version: String,
-        kind: String,
-        metadata: Name,
-    }
-    #[derive(Deserialize)]
-    struct Name {
-        namespace: String,
-        name: String,
-    }
-    // Most feeds have no catalog, and need not be parsed twice to find that out.
-    let head = format!(r#"{{"apiVersion":"{OWN_API_VERSION}","kind":"{}","#, CATALOG.name);
-    if !manifests.iter().any(|manifest| manifest.json.bytes().starts_with(head.as_bytes())) {
-        return;
-    }
-    let (mut markers, mut sources) = (Vec::new(), BTreeMap::new());
-    for manifest in manifests {
-        let Ok(Head { api_version, kind, metadata }) = manifest.json.parse() else { continue };
-        let source = CATALOG_SOURCE.key(&metadata.namespace, &metadata.name);
-        match Kind::of_manifest(&api_version, &kind) {
-            CATALOG => markers.push((source, manifest)),
-            CATALOG_SOURCE => drop(sources.insert(source, manifest.json.clone())),
-            _ => {}
-        }
-    }
-    for (source, manifest) in markers {
-        let Some(source) = sources.get(&source).or_else(|| Some(stored.get(&source)?.json())) else {
-            continue;
-        };
-        let (mut marker, source) = (manifest.json.to_value(), source.to_value());
-        if let (Value::Object(spec), image @ Value::String(_)) =
-            (&mut marker["spec"], &source["spec"]["image"])
-        {
-            spec.entry("image").or_insert_with(|| image.clone());
-            manifest.json = Json::of(&marker);
-        }
-    }
 }

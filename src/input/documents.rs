@@ -107,6 +107,21 @@ impl<'a> Documents<'a> {
         Ok(None)
     }
 
+    /// The next document and its line, if that is a JSON object which reads as `T` and is already in the
+    /// buffer. This spares the pass in which [`Self::next`] finds its end; all else is left to that.
+    pub fn next_if_plain<T: DeserializeOwned>(&mut self) -> Result<Option<(T, usize)>> {
+        if self.skip_blank_lines()? != Some(b'{') {
+            return Ok(None);
+        }
+        let mut values = serde_json::Deserializer::from_slice(self.rest()).into_iter();
+        let Some(Ok(value)) = values.next() else { return Ok(None) };
+        let (line, length) = (self.line, values.byte_offset());
+        self.json_values += 1;
+        let range = self.take(length);
+        self.text(range, line)?;
+        Ok(Some((value, line)))
+    }
+
     /// Returns the first byte that is not blank, and keeps its indentation.
     fn skip_blank_lines(&mut self) -> Result<Option<u8>> {
         loop {

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::audit::Entry;
 use super::{Manifest, counted};
 
 /// What becomes one transaction.
@@ -35,6 +34,14 @@ pub struct Address {
     pub resource: String,
     pub namespace: String,
     pub name: String,
+}
+
+/// What one entry of an audit log did.
+pub enum Entry {
+    Write(Event, Option<Revision>),
+    /// A write whose result is not in the log.
+    NoObject,
+    NoEffect,
 }
 
 /// Which version of which object an audit event holds.

@@ -19,8 +19,8 @@ fn read_at(path: &str, files: &[(&str, &[u8])]) -> Result<Batch, String> {
         fs::write(file, content).unwrap();
     }
     let relative = |text: &str| text.replace(&format!("{}/", dir.path().display()), "");
-    let mut batch = read_manifests(&dir.path().join(path), &mut |_| ())
-        .map_err(|error| relative(&format!("{error:#}")))?;
+    let mut batch =
+        read_all(&[dir.path().join(path)], &mut |_| ()).map_err(|error| relative(&format!("{error:#}")))?;
     batch.notes.iter_mut().for_each(|note| *note = relative(note));
     batch.manifests.iter_mut().for_each(|manifest| manifest.origin = relative(&manifest.origin));
     Ok(batch)

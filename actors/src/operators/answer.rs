@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::kinds::plan_key;
-use super::solver::{Instance, Solution};
 use super::words::list;
 use crate::decider::Decision;
 use crate::model::Key;
+
+/// The upstream version that every answer follows.
+pub const MODELS: &str = "OLM v0 at commit 992bb09 (August 2026)";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
@@ -65,22 +66,6 @@ pub struct Resolved {
 }
 
 impl Answer {
-    pub(super) fn installing(instance: &Instance<'_>, solution: &Solution) -> Self {
-        let install = solution.choices.iter().filter_map(|choice| {
-            let listing = instance.nodes[choice.winner].listing?;
-            let succeeded = instance.wishes.iter().rfind(|wish| wish.successors().contains(&choice.winner));
-            let current = succeeded.and_then(|wish| wish.current).map(|current| instance.name(current));
-            Some(Install {
-                bundle: listing.entry.bundle.name.clone(),
-                package: listing.package.name.to_string(),
-                channel: listing.channel.name.clone(),
-                catalog: instance.catalog(listing).to_string(),
-                replaces: current.unwrap_or(&listing.entry.replaces).to_owned(),
-            })
-        });
-        Self { install: install.sorted().collect(), error: None }
-    }
-
     pub(super) fn failing(kind: ErrorKind, message: String) -> Self {
         Self { install: Vec::new(), error: Some(Failure { kind, message }) }
     }

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::answer::Answer;
+use super::answer::{Answer, MODELS};
 use super::reasons::{Length, Verdict};
 use super::scene::{Scene, Shelf, Sought};
 use super::world::World;
-use super::{Operators, observed, predicted};
-use crate::decider::{Decider, Problem};
+use super::{observed, predicted};
+use crate::decider::Problem;
 
 pub struct Assessment {
     pub verdict: Verdict,
@@ -53,7 +53,7 @@ impl Assessment {
             observed: self.observed.iter().map(|problem| problem.message.clone()).collect(),
             answer,
             because: self.verdict.because(length),
-            models: Operators::MODELS.to_owned(),
+            models: MODELS.to_owned(),
         }
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::budget::{Budget, Exhausted};
-use super::catalog::{Channel, Content, Disorder, Entry, Feature, Package, PackageContent, Test};
+use super::catalog::{Channel, Content, Disorder, Entry, Package, PackageContent, Test};
 use super::reasons::span::runs;
 use super::words::list;
 
@@ -111,18 +111,11 @@ fn bundle_faults(catalog: &Content, package: &Package) -> Vec<Fault> {
         if bundle.version.is_none() {
             report("invalid-version", "There is no strict SemVer version, which ranges need,".to_owned());
         }
-        for feature in bundle
-            .features()
-            .filter(|feature| !matches!(feature, Feature::Label(_)))
-            .sorted()
-            .dedup_with_count()
-        {
-            if let (2.., feature) = feature {
-                report(
-                    "listed-twice",
-                    format!("OLM never selects a bundle that lists {feature} twice, as happens"),
-                );
-            }
+        for feature in bundle.claims().duplicates() {
+            report(
+                "listed-twice",
+                format!("OLM never selects a bundle that lists {feature} twice, as happens"),
+            );
         }
         for (property, requirement) in bundle.requirements() {
             match requirement.map(|requirement| &requirement.test) {

@@ -41,7 +41,8 @@ use self::assessment::Assessment;
 use self::catalog::Feature;
 use self::kinds::*;
 use self::reasons::Caveat;
-use self::scene::{Scene, Shelf, Sought, titled};
+use self::scene::{Scene, Shelf, Sought};
+use self::words::titled;
 use self::world::{Reach, World};
 use crate::decider::{
     Basis, Change, Decider, Explanation, Input, NoCommand, Problem, Refused, Step, Subject,
@@ -82,7 +83,7 @@ impl Operators {
 
     /// `None` as for [`Self::plan`].
     pub fn path(&self, namespace: &str) -> Option<UpgradePath> {
-        self.with_scene(namespace, UpgradePath::from)
+        self.with_scene(namespace, UpgradePath::of)
     }
 
     fn with_scene<T>(&self, namespace: &str, ask: impl FnOnce(Scene<'_>) -> T) -> Option<T> {
@@ -190,7 +191,7 @@ fn unreadable_problem(key: &Key, cause: &Unreadable) -> Problem {
 impl Decider for Operators {
     const NAME: &'static str = "operators";
     const RULES: u32 = 1;
-    const MODELS: &'static str = "OLM v0 at commit 992bb09 (August 2026)";
+    const MODELS: &'static str = answer::MODELS;
     const DEFINITIONS: &'static str = include_str!("definitions.yaml");
     const READS: &'static [Kind<'static>] = &[
         SUBSCRIPTION,

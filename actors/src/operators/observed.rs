@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::kinds::{CATALOG_SOURCE, INSTALL_PLAN, OPERATOR_CONDITION, OPERATOR_GROUP};
 use super::resources::{Condition, InstallPlan, Subscription};
-use super::scene::{Shelf, titled};
-use super::words::{count, list, one_line, shell_word};
+use super::scene::Shelf;
+use super::words::{count, list, one_line, shell_word, titled};
 use super::world::Namespace;
 use crate::decider::{Basis, Problem};
 use crate::model::Key;

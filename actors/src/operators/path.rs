@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::answer::Failure;
+use super::answer::{Failure, MODELS};
 use super::budget::Budget;
+use super::observed;
 use super::reasons::{Length, Verdict};
 use super::resources::{Csv, Progress, Subscription};
 use super::scene::Scene;
 use super::solver::{Instance, List, Resolution, Solution, resolve};
 use super::world::Demand;
-use super::{Operators, observed};
-use crate::decider::Decider;
 
 /// The longest real channels have a few hundred entries.
 const MAX_HOPS: usize = 2000;
@@ -61,7 +60,7 @@ pub enum End {
 }
 
 impl UpgradePath {
-    pub(super) fn from(mut scene: Scene<'_>) -> Self {
+    pub(super) fn of(mut scene: Scene<'_>) -> Self {
         let (namespace, installed) = (scene.shelf.namespace.to_owned(), names(&scene.demand));
         let stored = scene.shelf.world.tenant(&namespace);
         let blockers = stored.into_iter().flat_map(|stored| observed::blockers(scene.shelf, stored));
@@ -88,7 +87,7 @@ impl UpgradePath {
                 _ => break ending(&Verdict::of(&scene, &resolution)),
             }
         };
-        Self { namespace, installed, hops, end, because, observed, models: Operators::MODELS.to_owned() }
+        Self { namespace, installed, hops, end, because, observed, models: MODELS.to_owned() }
     }
 }
 

@@ -158,8 +158,3 @@ impl<'a> Scene<'a> {
         self.installed.binary_search_by(|installed| installed.bundle.name.cmp(name)).ok()
     }
 }
-
-/// `Subscription shop/orders`.
-pub fn titled(key: &Key) -> String {
-    format!("{} {}", key.kind().name, key.path())
-}

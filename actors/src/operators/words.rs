@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 
+use crate::model::Key;
+
 /// How many items a list names before it only counts.
 const NAMED: usize = 5;
 
@@ -43,4 +45,9 @@ pub fn shell_word(word: &str) -> String {
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))
     }
+}
+
+/// `Subscription shop/orders`.
+pub fn titled(key: &Key) -> String {
+    format!("{} {}", key.kind().name, key.path())
 }

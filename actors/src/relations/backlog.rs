@@ -42,16 +42,19 @@ impl Backlog {
     }
 
     pub fn remember(&mut self, unit: &UnitName, remembered: Option<Version>, actual: Option<Version>) {
-        self.departed.remove(unit);
-        self.joined.remove(unit);
-        self.changed.remove(unit);
+        set(&mut self.departed, unit, remembered.filter(|_| actual.is_none()));
+        set(&mut self.changed, unit, remembered.filter(|_| actual.is_some() && actual != remembered));
         match (remembered, actual) {
-            (Some(version), None) => self.departed.extend([(unit.clone(), version)]),
-            (None, Some(_)) => self.joined.extend([unit.clone()]),
-            (Some(version), Some(actual)) if version != actual => {
-                self.changed.extend([(unit.clone(), version)])
-            }
-            _ => {}
-        }
+            (None, Some(_)) => self.joined.insert(unit.clone()),
+            _ => self.joined.remove(unit),
+        };
     }
+}
+
+/// Gives `unit` that version among `members`, or takes it out.
+pub fn set(members: &mut Members, unit: &UnitName, version: Option<Version>) {
+    match version {
+        Some(version) => members.insert(unit.clone(), version),
+        None => members.remove(unit),
+    };
 }

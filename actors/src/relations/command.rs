@@ -7,11 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::decision::UnitEvent;
-use super::model::{Model, Progress, Status, Task, Ticket};
-use super::names::{Name, Owner, RelationId, UnitName};
+use super::model::{Model, Progress, Status, Task};
+use super::names::{Name, Owner, RelationId, SecretId, Ticket, UnitName};
 use super::relation::{BagWrites, Presence};
 use super::turn::Turn;
-use super::vault::{Author, Secret, SecretChange, SecretId};
+use super::vault::{Author, Secret, SecretChange};
 use crate::decider::Refused;
 use crate::model::Hidden;
 

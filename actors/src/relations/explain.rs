@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 
-use super::model::{Life, Model, Stage};
+use super::kinds::{CHARM_APPLICATION, RELATION, UNIT_STATE};
+use super::life::Life;
+use super::model::{Model, Stage};
 use super::names::{RelationId, UnitName};
 use super::relation::{Presence, Relation};
 use super::resolver::View;
 use super::spec::{ApplicationSpec, Hooks};
-use super::{CHARM_APPLICATION, RELATION, UNIT_STATE};
 use crate::decider::{Change, Explanation};
 use crate::model::{Key, Object};
 
@@ -31,7 +32,7 @@ impl Model {
     pub fn explain_unit(&self, model: &str, name: &UnitName) -> Option<Explanation> {
         let application = self.applications.get(name.application())?;
         let notes = match self.units.get(name) {
-            None if application.used_numbers.clone().insert(name.number()) => return None,
+            None if !application.used_numbers.contains(name.number()) => return None,
             None => vec![format!("{name} is gone, and its number is not used again.")],
             Some(_) if application.relations.is_empty() => {
                 vec![format!(

@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::names::{Name, RelationId, UnitName, Version};
-use super::vault::SecretId;
+use super::names::{Name, RelationId, SecretId, UnitName, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -110,18 +109,17 @@ impl Reason {
     pub(super) fn sentence(self, unit: &UnitName, hook: &Hook) -> String {
         let (subject, version) = (hook.subject().unwrap_or_default(), hook.change_version);
         let relation = hook.relation.as_deref().unwrap_or_default();
-        let sequel = match hook.kind {
-            HookKind::RelationBroken => "no member is left to depart".to_owned(),
+        let sequel = || match hook.kind {
+            HookKind::RelationBroken => "and no member is left to depart".to_owned(),
             _ => format!("so it takes leave of {subject}"),
         };
-        let joint = if hook.kind == HookKind::RelationBroken { "and " } else { "" };
         match (self, hook.kind) {
             (Self::UnitDying, _) => {
-                format!("{unit} is dying, which ends relation {relation} for it, {joint}{sequel}.")
+                format!("{unit} is dying, which ends relation {relation} for it, {}.", sequel())
             }
-            (Self::RelationDying, _) => format!("Relation {relation} of {unit} is dying, {joint}{sequel}."),
+            (Self::RelationDying, _) => format!("Relation {relation} of {unit} is dying, {}.", sequel()),
             (Self::RelationSuspended, _) => {
-                format!("Relation {relation} of {unit} is suspended, {joint}{sequel}.")
+                format!("Relation {relation} of {unit} is suspended, {}.", sequel())
             }
             (Self::FollowsJoined, _) => {
                 format!("{unit} has just run joined for {subject}, and changed always follows.")

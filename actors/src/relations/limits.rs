@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::kinds::{CHARM_APPLICATION, RELATION};
 use super::names::{End, Name};
 use super::spec::{ApplicationSpec, Endpoint, RelationSpec, Role, Scope};
-use super::{CHARM_APPLICATION, RELATION};
 use crate::decider::Refused;
 use crate::model::{Key, Objects};
 
-pub const MAX_UNITS: usize = 50_000;
-pub const MAX_ENDPOINTS: usize = 500;
+const MAX_UNITS: usize = 50_000;
+const MAX_ENDPOINTS: usize = 500;
 /// Of one unit that sees another in one relation. Each such pair costs two hooks.
-pub const MAX_PAIRS: usize = 250_000;
+const MAX_PAIRS: usize = 250_000;
 
 pub(super) fn check(objects: &Objects, key: &Key) -> Result<(), Refused> {
     let mut census = Census { objects, model: key.namespace(), specs: BTreeMap::new() };

@@ -11,9 +11,12 @@ mod decision;
 mod explain;
 mod fault;
 mod hook;
+mod kinds;
+mod life;
 mod limits;
 mod model;
 mod names;
+mod numbers;
 mod overview;
 mod reconcile;
 mod relation;
@@ -32,25 +35,24 @@ use serde::{Deserialize, Serialize};
 pub use command::{Action, Command, Effects, Report};
 pub use decision::{UnitDecision, UnitEvent};
 pub use hook::{Hook, HookKind};
-pub use model::{Life, Status, Ticket};
-pub use names::{End, Name, Owner, RelationId, UnitName, is_application_name, is_endpoint_name};
+pub use kinds::{CHARM_APPLICATION, RELATION, UNIT_STATE};
+pub use life::Life;
+pub use model::Status;
+pub use names::{
+    End, Name, Owner, RelationId, SecretId, Ticket, UnitName, is_application_name, is_endpoint_name,
+};
 pub use overview::{
     ApplicationOverview, BagOverview, HookContext, Overview, Picture, RelationContext, RelationOverview,
 };
 pub use relation::BagWrites;
 pub use spec::{ApplicationSpec, Config, Endpoint, Hooks, JUJU_INFO, RelationSpec, Role, Scope};
 pub use unit_state::{Phase, UnitStatus};
-pub use vault::{Author, Content, Reader, Secret, SecretChange, SecretDetails, SecretId};
+pub use vault::{Author, Content, Reader, Secret, SecretChange, SecretDetails};
 
 use self::model::Model;
 use self::turn::Turn;
 use crate::decider::{Change, Decider, Explanation, Input, Refused, Step, Subject};
-use crate::model::kinds::OWN_GROUP;
 use crate::model::{Key, Kind, Objects};
-
-pub const CHARM_APPLICATION: Kind<'static> = Kind::new(OWN_GROUP, "CharmApplication");
-pub const RELATION: Kind<'static> = Kind::new(OWN_GROUP, "Relation");
-pub const UNIT_STATE: Kind<'static> = Kind::new(OWN_GROUP, "UnitState");
 
 /// Every model, by its namespace. One is kept even when empty, since its ids are never reused.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -6,15 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::fault::Fault;
 use super::hook::{Choice, Hook, HookKind, Reason};
-use super::names::{Name, RelationId, UnitName, Version};
+use super::life::Life;
+use super::names::{Name, RelationId, SecretId, Ticket, UnitName, Version};
+use super::numbers::Numbers;
 use super::relation::Relation;
 use super::resolver::{self, View};
 use super::spec::{Config, Endpoint, Hooks};
-use super::vault::{SecretId, Vault};
+use super::vault::Vault;
 use crate::model::Key;
-
-/// Names one chance to run a hook. A retry gets a new one, so a late result names a stale one.
-pub type Ticket = u64;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,14 +34,6 @@ pub struct Model {
     /// The `Relation` objects that name each application, be it present or not.
     #[serde(skip)]
     pub mentions: OrdMap<Name, OrdSet<Name>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Life {
-    #[default]
-    Alive,
-    Dying,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -127,31 +118,6 @@ pub struct RecentHook {
     pub hook: String,
     pub relation_id: Option<RelationId>,
     pub remote_unit: Option<UnitName>,
-}
-
-/// A set of numbers as runs, first to last, so that a long life of scaling leaves one entry.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Numbers(OrdMap<u32, u32>);
-
-impl Numbers {
-    /// Returns false if `number` was already in the set.
-    pub fn insert(&mut self, number: u32) -> bool {
-        let first = match self.0.get_prev(&number) {
-            Some((_, &last)) if number <= last => return false,
-            Some((&first, &last)) if number - 1 == last => first,
-            _ => number,
-        };
-        let last = number.checked_add(1).and_then(|next| self.0.remove(&next));
-        self.0.insert(first, last.unwrap_or(number));
-        true
-    }
-
-    /// The number above all others or, where there is none, the lowest that is free.
-    pub fn next(&self) -> u32 {
-        let above = self.0.get_max().map_or(Some(0), |(_, last)| last.checked_add(1));
-        above.unwrap_or_else(|| self.0.get(&0).map_or(0, |last| last + 1))
-    }
 }
 
 impl Application {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::UNIT_STATE;
+use super::kinds::UNIT_STATE;
 use crate::decider::Refused;
 use crate::model::Key;
 
@@ -15,6 +15,10 @@ pub type Name = Arc<str>;
 pub type RelationId = u64;
 /// Rises with each write that alters a bag.
 pub type Version = u64;
+/// Names one chance to run a hook. A retry gets a new one, so a late result names a stale one.
+pub type Ticket = u64;
+/// `secret:` and twenty letters or digits.
+pub type SecretId = Name;
 
 /// `application/number`. It sorts in byte order, so `app/10` comes before `app/2`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,7 +58,9 @@ impl UnitName {
     }
 
     fn parts(&self) -> (&str, &str) {
-        self.0.rsplit_once('/').expect("a unit's name has a slash")
+        // Every hook asks several times, and `rsplit_once` is slow to start on so few bytes.
+        let slash = self.0.bytes().rposition(|byte| byte == b'/').expect("a unit's name has a slash");
+        (&self.0[..slash], &self.0[slash + 1..])
     }
 }
 
@@ -85,7 +91,7 @@ impl fmt::Display for UnitName {
 }
 
 /// One end of a relation: `application:endpoint`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct End {
     pub application: Name,

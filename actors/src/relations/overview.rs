@@ -6,8 +6,9 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use super::hook::Hook;
-use super::model::{Life, Model, RecentHook, Status, Ticket};
-use super::names::{End, Name, Owner, RelationId, UnitName, Version};
+use super::life::Life;
+use super::model::{Model, RecentHook, Status};
+use super::names::{End, Name, Owner, RelationId, Ticket, UnitName, Version};
 use super::relation::{Bag, Presence, Relation};
 use super::spec::{Config, Endpoint, Hooks, Role};
 use super::unit_state::UnitStatus;

@@ -5,12 +5,13 @@ use std::mem::take;
 use itertools::Itertools;
 
 use super::fault::Fault;
-use super::model::{Application, Life, Model};
+use super::kinds::{CHARM_APPLICATION, RELATION};
+use super::life::Life;
+use super::model::{Application, Model};
 use super::names::{End, Name, RelationId, UnitName};
 use super::relation::{Link, Relation, Terminal};
-use super::spec::{ApplicationSpec, Endpoint, RelationSpec, Role, Scope};
+use super::spec::{ApplicationSpec, Endpoint, Hooks, RelationSpec, Role, Scope};
 use super::turn::Turn;
-use super::{CHARM_APPLICATION, RELATION};
 use crate::decider::Change;
 use crate::model::Object;
 
@@ -166,7 +167,9 @@ impl Turn<'_> {
         if application.config != spec.config {
             application.config = spec.config.clone();
             application.config_version += 1;
-            self.agenda.woken.extend(application.units(name));
+            if application.hooks == Hooks::Agent {
+                self.agenda.woken.extend(application.units(name));
+            }
         }
         application.endpoints = spec.endpoints.clone();
         self.reconcile_peers(name, &spec.endpoints);

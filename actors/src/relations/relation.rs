@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
-use super::backlog::{Backlog, Members};
+use super::backlog::{self, Backlog, Members};
 use super::hook::{Hook, HookKind};
-use super::model::Life;
+use super::life::Life;
 use super::names::{End, Name, Owner, UnitName, Version};
 use super::spec::Role;
 use crate::model::Hidden;
@@ -271,10 +271,7 @@ impl Relation {
     ) {
         let (near, far) = self.link.indices(unit.application());
         let members = self.sides[near].members.entry(container.clone()).or_default();
-        match after {
-            Some(version) => members.insert(unit.clone(), version),
-            None => members.remove(unit),
-        };
+        backlog::set(members, unit, after);
         if members.is_empty() {
             self.sides[near].members.remove(container);
         }

@@ -2,7 +2,7 @@
 
 use super::backlog::Members;
 use super::hook::{Choice, Hook, HookKind, Reason};
-use super::model::Life;
+use super::life::Life;
 use super::names::{Name, RelationId, UnitName, Version};
 use super::relation::{Presence, Relation, Seat};
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::backlog::Members;
-use super::model::{Life, Numbers};
+use super::life::Life;
 use super::names::{End, Name, RelationId, UnitName, Version};
 use super::relation::{Link, Relation, Seat, Terminal};
 use super::resolver::{self, View};
@@ -155,13 +155,4 @@ fn the_next_hook_is_the_one_that_juju_chose() {
     let wrong: Vec<_> =
         wrong.map(|case| format!("{}: {} for {}", case.name, case.decide(), case.expect)).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-}
-
-#[test]
-fn used_numbers_are_kept_as_runs() {
-    let mut numbers = Numbers::default();
-    assert_eq!([0, 2, 1, 1, 7].map(|number| numbers.insert(number)), [true, true, true, false, true]);
-    assert_eq!((json!(numbers), numbers.next()), (json!({ "0": 2, "7": 7 }), 8));
-    numbers.insert(u32::MAX);
-    assert_eq!(numbers.next(), 3);
 }

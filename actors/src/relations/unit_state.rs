@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::hook::Hook;
-use super::model::{Life, Model, Progress, Status, Task, Ticket};
-use super::names::UnitName;
+use super::life::Life;
+use super::model::{Model, Progress, Status, Task};
+use super::names::{Ticket, UnitName};
 use super::spec::Hooks;
 use crate::decider::{Basis, Problem};
 

@@ -6,13 +6,10 @@ use imbl::OrdMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::model::Ticket;
-use super::names::{Name, Owner, RelationId, UnitName, Version};
+use super::names::{Name, Owner, RelationId, SecretId, Ticket, UnitName, Version};
 use crate::decider::Refused;
 use crate::model::Hidden;
 
-/// `secret:` and twenty letters or digits.
-pub type SecretId = Name;
 pub type Content = BTreeMap<String, Hidden>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

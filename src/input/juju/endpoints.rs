@@ -170,8 +170,8 @@ impl Parties {
                 self.add_counterpart(near, far, known);
                 continue;
             }
-            let relations_of = |end: &End| unknown.iter().filter(|(near, _)| *near == end).count();
-            let Some((hub, _)) = unknown.iter().max_by_key(|(near, _)| relations_of(near)) else { return };
+            let relations = unknown.iter().counts_by(|(near, _)| *near);
+            let Some((hub, _)) = unknown.iter().max_by_key(|(near, _)| relations[near]) else { return };
             let (name, interface) = (hub.endpoint.clone(), hub.endpoint.clone());
             self.party(hub).endpoints.push(Endpoint {
                 name,

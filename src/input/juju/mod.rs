@@ -4,6 +4,7 @@ mod bundle;
 mod charm;
 mod endpoints;
 
+use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
@@ -89,13 +90,16 @@ impl Juju {
             let spec = application.spec(name, party)?;
             manifests.push(manifest(&application.origin, CHARM_APPLICATION.name, name, json!(spec)));
         }
-        for (origin, ends) in relations.into_iter().unique_by(|(_, ends)| relation_name(ends)) {
-            manifests.push(manifest(
-                origin,
-                RELATION.name,
-                &relation_name(&ends),
-                json!({ "endpoints": ends }),
-            ));
+        let mut named = BTreeMap::new();
+        for (origin, ends) in relations {
+            let (name, [first, second]) = (relation_name(&ends), &ends);
+            match named.insert(name.clone(), ends.clone()) {
+                None => manifests.push(manifest(origin, RELATION.name, &name, json!({ "endpoints": ends }))),
+                Some(earlier) if earlier.iter().all(|end| ends.contains(end)) => {}
+                Some([one, other]) => bail!(
+                    "{origin}: the relation of {first} and {second} would be named {name}, as that of {one} and {other} is"
+                ),
+            }
         }
         Ok(manifests)
     }

@@ -98,6 +98,8 @@ fn a_bad_catalog_is_refused_with_its_cause_and_the_loaded_one_stays() {
         "schema: olm.channel\npackage: a\nname: 4.10".to_owned(),
         "schema: olm.channel\npackage: a\nname: stable\nentries: [a.v1]".to_owned(),
         "Error: render reference: unauthorized".to_owned(),
+        json!(package("a", "1.0.0")).to_string(),
+        format!("// exported today\n{}", package("a", "1.0.0")[0]),
     ];
     insta::assert_snapshot!(bad.map(|content| load(&reckon, content).error()).concat());
     for argument in ["main=catalog", "olm/main", "olm/main=", "olm/a:b=catalog"] {
@@ -122,6 +124,15 @@ fn a_new_image_is_a_warning_until_the_content_is_loaded_again() {
 
     let reloaded = reckon.json(&["import", "--catalog", &format!("olm/main={}", example("catalog"))]);
     assert_eq!(reloaded["problems"]["fixed"][0]["rule"], "catalog-image-changed");
+}
+
+#[test]
+fn the_image_is_noted_of_a_source_that_takes_its_namespace_from_the_command() {
+    let reckon = shop();
+    let source = "apiVersion: operators.coreos.com/v1alpha1\nkind: CatalogSource\nmetadata: {name: main}\nspec: {image: next}";
+    let catalog = format!("olm/main={}", example("catalog"));
+    reckon.json(&["import", &reckon.file("source.yaml", source), "-n", "olm", "--catalog", &catalog]);
+    assert_eq!(reckon.json(&["get", "catalogs.reckon.dev", "main", "-n", "olm"])["spec"]["image"], "next");
 }
 
 #[test]

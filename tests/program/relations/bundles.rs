@@ -98,6 +98,14 @@ fn without_metadata_the_spelled_endpoints_are_used_and_the_rest_is_said() {
 }
 
 #[test]
+fn two_relations_that_would_share_a_name_are_refused() {
+    let reckon = with_charms();
+    let bundle = bundle(&reckon, "[['ntp:a_b', 'sql:db'], ['ntp:a-b', 'sql:db']]");
+    let error = reckon.run(&["import", &bundle]).error();
+    assert!(error.contains("would be named ntp.a-b.sql.db, as that of ntp:a_b and sql:db is"), "{error}");
+}
+
+#[test]
 fn an_overlay_changes_and_removes_applications() {
     let reckon = with_charms();
     let overlay = reckon.file("overlay.yaml", "\u{feff}applications:\r\n  sql: {num_units: 3}\r\n  ntp:\r\n");

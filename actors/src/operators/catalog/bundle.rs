@@ -36,14 +36,14 @@ enum Meaning {
 }
 
 /// What a bundle can offer and another can ask for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Feature {
     Package(String),
     Api(Api),
     Label(String),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(default)]
 pub struct Api {
     pub group: String,
@@ -85,6 +85,11 @@ impl Bundle {
 
     pub fn features(&self) -> impl Iterator<Item = &Feature> {
         self.properties.iter().filter_map(|property| property.feature())
+    }
+
+    /// The features that no other bundle of a namespace may have too: its package and its APIs.
+    pub fn claims(&self) -> impl Iterator<Item = &Feature> {
+        self.features().filter(|feature| !matches!(feature, Feature::Label(_)))
     }
 
     /// Each requirement or what is wrong with it, beside the property that states it.

@@ -1,8 +1,10 @@
 //! Channels, and the order in which OLM prefers their entries.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::range::InvalidRange;
 use super::{Bundle, Range};
@@ -95,27 +97,28 @@ impl Entry {
 
 /// Walks from the one head along `replaces`, leaving out what is skipped.
 pub fn order(entries: &[Entry]) -> Result<Vec<usize>, Disorder> {
-    let skipped: BTreeSet<&String> = entries.iter().flat_map(|entry| &entry.skips).collect();
-    let replaced: BTreeSet<&String> = entries.iter().map(|entry| &entry.replaces).collect();
-    let positions: BTreeMap<&String, usize> =
+    let positions: HashMap<&String, usize> =
         entries.iter().map(|entry| &entry.bundle.name).zip(0..).collect();
-    let heads: Vec<_> =
-        positions.iter().filter(|(name, _)| !skipped.contains(*name) && !replaced.contains(*name)).collect();
-    let mut next = match heads[..] {
+    let position = |name| positions.get(name).copied();
+    let (mut replaced, mut skipped) = (vec![false; entries.len()], vec![false; entries.len()]);
+    let links = entries.iter().map(|entry| position(&entry.replaces)).collect_vec();
+    links.iter().flatten().for_each(|&at| replaced[at] = true);
+    entries.iter().flat_map(|entry| &entry.skips).filter_map(position).for_each(|at| skipped[at] = true);
+    let name = |at: usize| entries[at].bundle.name.clone();
+    let mut next = match (0..entries.len()).filter(|&at| !replaced[at] && !skipped[at]).collect_vec()[..] {
         [] => return Err(Disorder::NoHead),
-        [(_, head)] => Some(head),
-        _ => return Err(Disorder::Heads(heads.iter().map(|(name, _)| name.to_string()).collect())),
+        [head] => Some(head),
+        ref heads => return Err(Disorder::Heads(heads.iter().copied().map(name).sorted().collect())),
     };
     let (mut walk, mut met) = (Vec::new(), vec![false; entries.len()]);
-    while let Some(&at) = next {
-        let name = &entries[at].bundle.name;
+    while let Some(at) = next {
         if std::mem::replace(&mut met[at], true) {
-            return Err(Disorder::Cycle(name.clone()));
+            return Err(Disorder::Cycle(name(at)));
         }
-        if !skipped.contains(name) {
+        if !skipped[at] {
             walk.push(at);
         }
-        next = positions.get(&entries[at].replaces);
+        next = links[at];
     }
     Ok(walk)
 }

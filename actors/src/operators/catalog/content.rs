@@ -38,7 +38,7 @@ pub struct BundleContent {
     pub properties: Vec<PropertyContent>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PropertyContent {
     pub r#type: String,
     #[serde(default)]

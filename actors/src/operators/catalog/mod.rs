@@ -7,7 +7,7 @@ pub mod content;
 mod range;
 mod requirement;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use imbl::OrdMap;
@@ -35,6 +35,8 @@ pub struct Package {
     pub channels: Vec<Channel>,
     /// From the lowest version up.
     pub bundles: Vec<Arc<Bundle>>,
+    /// The package itself, and all that any of its bundles offers.
+    features: Vec<Feature>,
 }
 
 impl Content {
@@ -60,22 +62,23 @@ impl Content {
 
     /// Replaces or removes a package, and returns all that it offered before or offers now.
     pub fn set(&mut self, name: &str, package: Option<Package>) -> Vec<Feature> {
-        let mut touched = Vec::new();
-        if let Some(old) = self.packages.remove(name) {
-            for feature in old.features() {
-                let mut providers = self.providers.remove(&feature).unwrap_or_default();
-                providers.retain(|provider| *provider != old.name);
-                if !providers.is_empty() {
-                    self.providers.insert(feature.clone(), providers);
-                }
-                touched.push(feature);
+        let old = self.packages.remove(name);
+        let mut touched = old.map(|old| old.features.clone()).unwrap_or_default();
+        for feature in &touched {
+            let providers = &mut self.providers[feature];
+            providers.retain(|provider| **provider != *name);
+            if providers.is_empty() {
+                self.providers.remove(feature);
             }
         }
         if let Some(new) = package {
-            for feature in new.features() {
-                self.providers.entry(feature.clone()).or_default().push(new.name.clone());
-                touched.push(feature);
+            for feature in &new.features {
+                match self.providers.get_mut(feature) {
+                    Some(providers) => providers.push(new.name.clone()),
+                    None => drop(self.providers.insert(feature.clone(), vec![new.name.clone()])),
+                }
             }
+            touched.extend_from_slice(&new.features);
             self.packages.insert(new.name.clone(), Arc::new(new));
         }
         touched
@@ -86,23 +89,20 @@ impl Package {
     /// An entry whose bundle is missing is left out, and so is a channel with no entry left.
     pub fn new(name: &str, content: PackageContent) -> Self {
         // Most properties recur in every version, and are read and kept once.
-        let mut known: BTreeMap<String, Vec<Arc<Property>>> = BTreeMap::new();
-        let mut shared = |content: PropertyContent| {
-            let mut alike = known.get(content.value.get()).into_iter().flatten();
-            alike.find(|property| property.text().0 == content.r#type).cloned().unwrap_or_else(|| {
-                let property = Arc::new(Property::new(content));
-                known.entry(property.text().1.to_owned()).or_default().push(property.clone());
-                property
-            })
-        };
-        let bundles = content.bundles.into_iter().map(|bundle| {
-            let mut properties = Vec::with_capacity(bundle.properties.len());
-            properties.extend(bundle.properties.into_iter().map(&mut shared));
-            Arc::new(Bundle::new(bundle.name, properties))
+        let mut known = HashMap::new();
+        let bundles = content.bundles.iter().map(|bundle| {
+            let properties = bundle.properties.iter().map(|property| {
+                let read = || Arc::new(Property::new(property.clone()));
+                known.entry((&*property.r#type, property.value.get())).or_insert_with(read).clone()
+            });
+            Arc::new(Bundle::new(bundle.name.clone(), properties.collect()))
         });
         let bundles =
             bundles.sorted_by(|a, b| (&a.version, &a.name).cmp(&(&b.version, &b.name))).collect_vec();
-        let ranks: BTreeMap<&String, usize> = bundles.iter().map(|bundle| &bundle.name).zip(0..).collect();
+        let itself = Feature::Package(name.to_owned());
+        let offered = known.values().filter_map(|property| property.feature());
+        let features = offered.chain([&itself]).sorted_unstable().dedup().cloned().collect();
+        let ranks: HashMap<&String, usize> = bundles.iter().map(|bundle| &bundle.name).zip(0..).collect();
 
         let channels = content.channels.into_iter().filter_map(|channel| {
             let entries = channel.entries.into_iter().filter_map(|entry| {
@@ -118,16 +118,10 @@ impl Package {
         let default_channel = content.default_channel;
         let channels =
             channels.sorted_by_key(|channel| (channel.name != default_channel, channel.name.clone()));
-        Self { name: name.into(), channels: channels.collect(), default_channel, bundles }
+        Self { name: name.into(), channels: channels.collect(), default_channel, bundles, features }
     }
 
     pub fn is_default(&self, channel: &Channel) -> bool {
         channel.name == self.default_channel
-    }
-
-    fn features(&self) -> Vec<Feature> {
-        let itself = Feature::Package(self.name.to_string());
-        let offered = self.bundles.iter().flat_map(|bundle| bundle.features());
-        offered.chain([&itself]).collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 }

@@ -1,14 +1,15 @@
-//! Puts a conflict into words, from what is demanded to what forbids it.
+//! Finds a conflict and puts it into words, from what is demanded to what forbids it.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::span::span;
+use super::span::{runs, span};
+use crate::model::Key;
+use crate::operators::budget::Budget;
 use crate::operators::catalog::{Feature, Test};
-use crate::operators::scene::titled;
-use crate::operators::solver::{Dearth, Instance, Need, NodeId, Rule, Wish};
-use crate::operators::words::{list, one_line, sentence};
+use crate::operators::solver::{Dearth, Instance, Need, NodeId, Rule, Sat, Wish};
+use crate::operators::words::{count, list, one_line, sentence, titled};
 
 pub struct Chain<'a> {
     instance: &'a Instance<'a>,
@@ -161,7 +162,7 @@ impl<'a> Chain<'a> {
                 let start = subscription.starting_csv.as_deref().unwrap_or_default();
                 let followed = found.channels.iter().filter(|channel| subscription.follows(&channel.name));
                 let ranks = followed.flat_map(|channel| &channel.entries).map(|entry| entry.rank);
-                let held = list(super::span::runs(found, ranks), "and");
+                let held = list(runs(found, ranks), "and");
                 format!("has the startingCSV {start}, but {offer} in catalog {catalog} holds only {held}")
             }
         }
@@ -219,5 +220,33 @@ impl<'a> Chain<'a> {
                 span(instance, claims, "and")
             )),
         }
+    }
+}
+
+/// A minimal conflict of an unsatisfiable instance, unless the budget runs out.
+pub fn conflict<'a>(instance: &Instance<'a>, budget: &Budget) -> Option<Vec<Rule<'a>>> {
+    Sat::liftable(instance, budget).conflict(None, &[]).ok().flatten()
+}
+
+/// The Subscriptions and ClusterServiceVersions that a conflict blames.
+pub fn culprits(instance: &Instance<'_>, conflict: &[Rule<'_>]) -> Vec<Key> {
+    let shelf = instance.scene.shelf;
+    let culprit = |rule: &Rule<'_>| match rule {
+        Rule::Wish(wish) => Some(shelf.subscription_key(instance.wishes[*wish].name)),
+        Rule::Standalone(node) => Some(shelf.csv_key(instance.name(*node))),
+        _ => None,
+    };
+    conflict.iter().filter_map(culprit).collect()
+}
+
+/// Keeps the start of a chain and its last link, which names the clash.
+pub fn shortened(chain: &[String], lines: usize) -> Vec<String> {
+    match chain {
+        [.., last] if chain.len() > lines => {
+            let omitted = count(chain.len() + 1 - lines, "more reason");
+            let gap = format!("({omitted}: see `reckon operators show --full`.)");
+            [&chain[..lines - 2], &[gap, last.clone()]].concat()
+        }
+        _ => chain.to_vec(),
     }
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{conflict, culprits};
+use super::chain::{conflict, culprits};
 use crate::model::Key;
 use crate::operators::answer::Answer;
 use crate::operators::budget::Budget;
 use crate::operators::catalog::Channel;
 use crate::operators::kinds::CSV;
 use crate::operators::resources::{CatalogName, Subscription};
-use crate::operators::scene::{Scene, titled};
+use crate::operators::scene::Scene;
 use crate::operators::solver::{Resolution, resolve};
+use crate::operators::words::titled;
 use crate::operators::world::Demand;
 
 const MAX_HINTS: usize = 3;
@@ -45,7 +46,7 @@ pub fn checked(scene: &Scene<'_>, culprits: &[Key], budget: &Budget) -> Vec<Hint
         if hints.len() < MAX_HINTS && !hints.iter().any(|hint| hint.edits[0].is_like(&edit)) {
             let edited = edit.applied(scene);
             if let Resolution::Solved(instance, solution) = resolve(&edited, budget) {
-                hints.push(Hint { edits: vec![edit], outcome: Answer::installing(&instance, &solution) });
+                hints.push(Hint { edits: vec![edit], outcome: solution.answer(&instance) });
             }
         }
     }
@@ -58,7 +59,7 @@ fn combined(scene: &Scene<'_>, blamed: &[Key], budget: &Budget, room: usize) -> 
         let edited = edit.applied(scene);
         let blamed = match resolve(&edited, budget) {
             Resolution::Solved(instance, solution) => {
-                return Some(Hint { edits: vec![edit], outcome: Answer::installing(&instance, &solution) });
+                return Some(Hint { edits: vec![edit], outcome: solution.answer(&instance) });
             }
             Resolution::Unsatisfiable(instance) => culprits(&instance, &conflict(&instance, budget)?),
             Resolution::Faulty(fault) => vec![fault.culprit?],

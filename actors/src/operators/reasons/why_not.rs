@@ -2,14 +2,16 @@
 
 use itertools::Itertools;
 
-use super::choice::{Preference, obstacle, placed};
-use super::{Length, Verdict};
+use super::caveat;
+use super::choice::{obstacle, placed};
+use super::preference::Preference;
+use super::verdict::{Length, Verdict};
 use crate::operators::budget::Budget;
 use crate::operators::catalog::{Channel, Entry, Package, Test};
 use crate::operators::resources::Subscription;
-use crate::operators::scene::{Scene, titled};
+use crate::operators::scene::Scene;
 use crate::operators::solver::{Choice, Instance, List, NodeId, Resolution, Sat, Solution, resolve};
-use crate::operators::words::list;
+use crate::operators::words::{list, titled};
 
 /// Where a catalog has the bundle.
 struct Sighting<'a> {
@@ -39,7 +41,7 @@ pub fn why_not(scene: &Scene<'_>, bundle: &str) -> Vec<String> {
     } else {
         lost(instance, solution, &nodes, &budget)
     };
-    let caveats = super::caveat::all(scene);
+    let caveats = caveat::all(scene);
     reasons.into_iter().chain(caveats.iter().map(ToString::to_string)).collect()
 }
 

@@ -11,8 +11,8 @@ use crate::operators::answer::ErrorKind;
 use crate::operators::budget::Budget;
 use crate::operators::catalog::{Channel, Disorder, Package, Test, channel};
 use crate::operators::resources::Subscription;
-use crate::operators::scene::{Scene, titled};
-use crate::operators::words::sentence;
+use crate::operators::scene::Scene;
+use crate::operators::words::{sentence, titled};
 
 /// A candidate costs clauses and memory, where a test costs one step.
 const CANDIDATE_STEPS: usize = 8;

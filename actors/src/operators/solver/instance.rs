@@ -163,7 +163,7 @@ impl<'a> Instance<'a> {
     fn exclusions(&self) -> Vec<Rule<'a>> {
         let mut claims: BTreeMap<&'a Feature, Vec<NodeId>> = BTreeMap::new();
         for (id, node) in self.nodes.iter().enumerate() {
-            for feature in node.bundle.features().filter(|feature| !matches!(feature, Feature::Label(_))) {
+            for feature in node.bundle.claims() {
                 claims.entry(feature).or_default().push(id);
             }
         }

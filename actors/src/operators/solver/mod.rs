@@ -1,5 +1,5 @@
-//! Resolution: `instance` gathers the candidates, `sat` says which sets of them can stand together,
-//! and `search` picks among those as OLM does.
+//! Resolution: `gather` collects the candidates into an `instance`, `sat` says which sets of them can
+//! stand together, and `search` picks among those as OLM does.
 
 mod gather;
 mod instance;

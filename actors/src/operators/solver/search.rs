@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
+use itertools::Itertools;
+
 use super::{Instance, List, NodeId, Sat};
+use crate::operators::answer::{Answer, Install};
 use crate::operators::budget::{Budget, Exhausted};
 
 pub struct Solution {
@@ -25,6 +28,22 @@ impl Solution {
     /// The best of `candidates` that it holds.
     pub fn pick(&self, candidates: &[NodeId]) -> Option<NodeId> {
         candidates.iter().copied().find(|&candidate| self.holds(candidate))
+    }
+
+    pub fn answer(&self, instance: &Instance<'_>) -> Answer {
+        let install = self.choices.iter().filter_map(|choice| {
+            let listing = instance.nodes[choice.winner].listing?;
+            let succeeded = instance.wishes.iter().rfind(|wish| wish.successors().contains(&choice.winner));
+            let current = succeeded.and_then(|wish| wish.current).map(|current| instance.name(current));
+            Some(Install {
+                bundle: listing.entry.bundle.name.clone(),
+                package: listing.package.name.to_string(),
+                channel: listing.channel.name.clone(),
+                catalog: instance.catalog(listing).to_string(),
+                replaces: current.unwrap_or(&listing.entry.replaces).to_owned(),
+            })
+        });
+        Answer { install: install.sorted().collect(), error: None }
     }
 }
 
