@@ -49,6 +49,16 @@ struct Story {
 }
 
 impl Story {
+    /// `agents` is the chance that an edit gives an application `hooks: Agent`.
+    fn new(seed: u64, agents: f64) -> Self {
+        Self {
+            rng: StdRng::seed_from_u64(seed),
+            model: Model::default(),
+            witness: Witness::default(),
+            agents,
+        }
+    }
+
     fn overview(&self) -> Overview {
         self.model.runner.decider.overview(MODEL, true)
     }
@@ -159,12 +169,7 @@ fn every_history_keeps_the_invariants_and_ends_with_nothing_left() {
     for seed in 0..seeds {
         println!("seed {seed}");
         let agents = [0.0, 0.5, 1.0][seed as usize % 3];
-        let mut story = Story {
-            rng: StdRng::seed_from_u64(seed),
-            model: Model::default(),
-            witness: Witness::default(),
-            agents,
-        };
+        let mut story = Story::new(seed, agents);
         story.edit(APPLICATIONS.len() + RELATIONS.len());
         for _ in 0..25 {
             let edits = story.rng.random_range(1..4);
@@ -188,12 +193,7 @@ fn every_history_keeps_the_invariants_and_ends_with_nothing_left() {
 
 #[test]
 fn writes_coalesce_while_a_unit_is_busy_and_a_passing_unit_is_never_met() {
-    let mut story = Story {
-        rng: StdRng::seed_from_u64(0),
-        model: Model::default(),
-        witness: Witness::default(),
-        agents: 0.0,
-    };
+    let mut story = Story::new(0, 0.0);
     let db = |replicas: u32| application("db", &["sql provider sql"], json!({ "replicas": replicas }));
     let web = application("web", &["sql requirer sql"], json!({ "replicas": 1, "hooks": "Agent" }));
     story.play(|model| model.feed(&[db(1), web.clone(), relation("sql", RELATIONS[0])], &[]).unwrap());
@@ -228,12 +228,7 @@ fn writes_coalesce_while_a_unit_is_busy_and_a_passing_unit_is_never_met() {
 
 #[test]
 fn retries_back_off_from_five_seconds_to_five_minutes() {
-    let mut story = Story {
-        rng: StdRng::seed_from_u64(0),
-        model: Model::default(),
-        witness: Witness::default(),
-        agents: 0.0,
-    };
+    let mut story = Story::new(0, 0.0);
     story.play(|model| {
         model.feed(&[application("web", &[], json!({ "replicas": 1, "hooks": "Agent" }))], &[]).unwrap()
     });
