@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use reckon::admission::{Feed, admit_feed};
-use reckon::input::read_manifests;
+use reckon::input::read_all;
 use reckon::kinds::Registry;
 use reckon_actors::ROSTER;
 use reckon_actors::history::Snapshot;
@@ -17,7 +17,7 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::default);
 pub fn run(content: &[u8]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
-    let Ok(batch) = read_manifests(file.path(), &mut |_| {}) else { return };
+    let Ok(batch) = read_all(&[file.path()], &mut |_| {}) else { return };
     let feed = Feed { manifests: batch.manifests, ..Feed::default() };
     let Ok(admitted) = admit_feed(feed, &REGISTRY, &Objects::default(), &DigestKey([0; 32])) else { return };
 
