@@ -90,9 +90,12 @@ impl Machine {
         Ok(transactions)
     }
 
+    pub fn seat(&self, actor: &str) -> Option<&Seat> {
+        self.seats.iter().find(|seat| seat.blueprint.name == actor)
+    }
+
     pub fn runner<D: Decider>(&self) -> Result<&Runner<D>, Unavailable> {
-        let seat =
-            self.seats.iter().find(|seat| seat.blueprint.name == D::NAME).expect("a decider of the roster");
+        let seat = self.seat(D::NAME).expect("a decider of the roster");
         Ok(seat.running()?.of().expect("a name belongs to one decider"))
     }
 

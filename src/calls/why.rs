@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use reckon_actors::decider::{self, Blueprint, Problem};
 use reckon_actors::history::{History, Term, When};
-use reckon_actors::machine::Machine;
+use reckon_actors::machine::{Machine, Seat};
 use reckon_actors::model::kinds::PROBLEM;
 use reckon_actors::model::{Fact, Gap, Key, Objects, Record, Seq, Transaction};
 use reckon_actors::store::Rejection;
@@ -113,7 +113,7 @@ fn of_transaction(history: &History, seq: Seq) -> Result<Reasons> {
     let cause = history.entry(seq)?.with_context(|| format!("seq {seq} is not kept"))?.header.cause();
     let input =
         history.transaction(cause)?.with_context(|| format!("its cause, seq {cause}, is not kept"))?;
-    let edit = edit(history, &input, &writes(&input).take(CHANGES).collect_vec(), false)?;
+    let edit = edit(history, &input, &writes(&input).take(CHANGES).collect_vec(), Focus::Transaction)?;
     let concerned = history.roster().iter().filter(|decider| decider.concerned_by(&input));
     let subject = format!("seq {cause}");
     Ok(Reasons {
@@ -140,7 +140,7 @@ fn of_topic(history: &History, machine: &Machine, seq: Seq, topic: Topic) -> Res
     }
     let own = topic.key.as_ref().filter(|key| !machine.publishes(key.kind()));
     let last_edit = match own.map(|key| last_write(history, key, seq)).transpose()?.flatten() {
-        Some((input, record)) => Some(edit(history, &input, &[&record], true)?),
+        Some((input, record)) => Some(edit(history, &input, &[&record], Focus::Object(machine))?),
         None => None,
     };
     let changed =
@@ -186,8 +186,16 @@ fn last_write(history: &History, key: &Key, seq: Seq) -> Result<Option<(Transact
     Ok(Some((history.complete(entry.clone())?, entry.record)))
 }
 
-/// With `theirs_only`, the decisions are narrowed to those that the `shown` writes lie behind.
-fn edit(history: &History, input: &Transaction, shown: &[&Record], theirs_only: bool) -> Result<Edit> {
+/// What an edit is shown for.
+#[derive(Clone, Copy)]
+enum Focus<'a> {
+    Transaction,
+    /// One object, at the moment of this machine. Only the decisions that it lies behind are shown.
+    Object(&'a Machine),
+}
+
+fn edit(history: &History, input: &Transaction, shown: &[&Record], focus: Focus<'_>) -> Result<Edit> {
+    let shows_all = matches!(focus, Focus::Transaction);
     let recorded = history.caused_by(input.header.last)?.iter().flat_map(Decision::all_in).collect_vec();
     let (mut decisions, mut silent) = (Vec::new(), Vec::new());
     for decider in history.roster().iter().filter(|decider| decider.concerned_by(input)) {
@@ -196,39 +204,48 @@ fn edit(history: &History, input: &Transaction, shown: &[&Record], theirs_only: 
         let made = recorded.iter().filter(|decision| decision.actor == decider.name).collect_vec();
         decisions.extend(
             made.iter()
-                .filter(|it| !theirs_only || attribution.of(it).iter().any(is_shown))
+                .filter(|it| shows_all || attribution.of(it).iter().any(is_shown))
                 .map(|&it| it.clone()),
         );
         if made.is_empty() {
             silent.push(*decider);
         }
     }
-    let silence = silence(history, input, shown, &silent)?;
+    let silence = silence(history, input, shown, &silent, focus)?;
     Ok(Edit { event: Event::of(history, input, shown.iter().copied(), Detail::Edits)?, decisions, silence })
 }
 
-/// Asks the deciders as they stood just after the edit: what they would say today may be another reason.
+/// Asks the deciders as they stood just after the edit: what they would say later may be another reason.
+/// That state takes as long to rebuild as a start, so it is done without where it cannot matter.
 fn silence(
     history: &History,
     input: &Transaction,
     records: &[&Record],
     deciders: &[Blueprint],
+    focus: Focus<'_>,
 ) -> Result<Vec<String>> {
-    if deciders.is_empty() {
-        return Ok(Vec::new());
-    }
-    let (machine, mut sentences) = (Machine::at_with(history, input.header.last, deciders)?, Vec::new());
-    for record in records {
+    let mut changes = Vec::new();
+    for record in records.iter().filter(|_| !deciders.is_empty()) {
         let Some(key) = record.fact.key().cloned() else { continue };
-        let change = decider::Change {
-            key,
-            before: history.displaced(displacer(input, record))?,
-            after: record.fact.object().cloned(),
-        };
-        let runners = machine.seats.iter().filter_map(|seat| seat.running().ok());
-        sentences.extend(runners.flat_map(|runner| runner.explain_silence(&change)));
+        let before = history.displaced(displacer(input, record))?;
+        changes.push(decider::Change { key, before, after: record.fact.object().cloned() });
     }
-    Ok(sentences.into_iter().unique().collect())
+    let reasons = |seat: &Seat, change| seat.running().map(|runner| runner.explain_silence(change));
+    let serves = |later: &&Seat| {
+        let is_timeless = |change| {
+            reasons(later, change).is_ok_and(|said| said.is_empty() || (later.blueprint.overlooks)(change))
+        };
+        changes.iter().all(is_timeless)
+    };
+    let (mut seats, stale): (Vec<Seat>, Vec<Blueprint>) = deciders.iter().partition_map(|&decider| {
+        let later = if let Focus::Object(machine) = focus { machine.seat(decider.name) } else { None };
+        later.filter(serves).cloned().map_or(Either::Right(decider), Either::Left)
+    });
+    if !stale.is_empty() {
+        seats.extend(Machine::at_with(history, input.header.last, &stale)?.seats);
+    }
+    let asked = changes.iter().cartesian_product(&seats);
+    Ok(asked.flat_map(|(change, seat)| reasons(seat, change).unwrap_or_default()).unique().collect())
 }
 
 fn problems(objects: &Objects, topic: &Topic) -> Vec<Problem> {

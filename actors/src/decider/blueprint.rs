@@ -1,7 +1,7 @@
 //! A decider's description, apart from its type.
 
 use super::runner::contained;
-use super::{AnyRunner, Decider, Refused, Runner, RunnerError};
+use super::{AnyRunner, Change, Decider, Refused, Runner, RunnerError};
 use crate::model::{Fact, Json, Key, Kind, Objects, Transaction};
 
 type Restore = fn(&Objects, Option<(u32, &Json)>) -> Result<Box<dyn AnyRunner>, RunnerError>;
@@ -16,6 +16,7 @@ pub struct Blueprint {
     pub reads: &'static [Kind<'static>],
     pub publishes: &'static [Kind<'static>],
     pub causal_order: &'static [&'static str],
+    pub overlooks: fn(&Change) -> bool,
     pub(crate) check_limits: fn(&Objects, &Key) -> Result<(), Refused>,
     /// Takes the memory together with the version of the rules that stored it.
     pub(crate) restore: Restore,
@@ -31,6 +32,7 @@ impl Blueprint {
             reads: D::READS,
             publishes: D::PUBLISHES,
             causal_order: D::CAUSAL_ORDER,
+            overlooks: D::overlooks,
             check_limits: D::check_limits,
             restore: |objects, memory| {
                 let restored = contained(|| Runner::<D>::restore(objects, memory));

@@ -5,6 +5,7 @@ mod problem;
 mod runner;
 mod sandbox;
 mod step;
+mod unordered;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -16,6 +17,7 @@ pub(crate) use runner::contained;
 pub use runner::{AnyRunner, Output, Runner, RunnerError, Unavailable};
 pub use sandbox::Sandbox;
 pub use step::Step;
+pub(crate) use unordered::Unordered;
 
 use crate::model::{Json, Key, Kind, Object, Objects, Seq, Unreadable};
 
@@ -83,6 +85,11 @@ pub trait Decider: Clone + Default + Send + Sync + 'static {
 
     /// Why an edit that led to no decision did not, in sentences; none if it is no concern of this decider.
     fn explain_silence(&self, objects: &Objects, change: &Change) -> Vec<String>;
+
+    /// Whether the edit leaves all that it reads of the object as it was, so that it decides nothing in any state.
+    fn overlooks(_change: &Change) -> bool {
+        false
+    }
 
     /// The picture around `about`, a key of a kind that it publishes.
     fn picture(&self, objects: &Objects, about: &Key) -> Option<Self::Picture>;

@@ -1,10 +1,8 @@
 //! What one step of a decider yields.
 
 use serde::Serialize;
-use serde_json::json;
 
 use super::Problem;
-use crate::model::kinds::OWN_API_VERSION;
 use crate::model::{Draft, Key};
 use crate::store::Write;
 
@@ -50,14 +48,6 @@ impl<D> Step<D> {
 }
 
 pub(super) fn publication(key: Key, labels: &[(&str, &str)], status: &impl Serialize) -> Write {
-    let mut metadata = json!({ "name": key.name() });
-    if !key.namespace().is_empty() {
-        metadata["namespace"] = key.namespace().into();
-    }
-    for (name, value) in labels {
-        metadata["labels"][name] = (*value).into();
-    }
-    let mut object = json!({ "apiVersion": OWN_API_VERSION, "kind": key.kind().name, "status": status });
-    object["metadata"] = metadata;
-    Write::put(key, Draft::new(object))
+    let draft = Draft::published(&key, labels, status);
+    Write::put(key, draft)
 }

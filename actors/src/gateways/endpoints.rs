@@ -1,6 +1,7 @@
 //! The ready endpoints of EndpointSlices.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::ops::Range;
 
 use itertools::Itertools;
 use serde::Deserialize;
@@ -13,9 +14,37 @@ use crate::model::{Key, Object, Unreadable};
 pub struct Slice {
     pub service: Option<Key>,
     address_type: String,
-    /// Both sorted.
+    /// Sorted.
     ports: Vec<Port>,
-    addresses: Vec<Box<str>>,
+    addresses: Addresses,
+}
+
+/// A sorted set, in one text: a slice has up to a thousand, and is read anew at each change.
+#[derive(Debug, PartialEq)]
+struct Addresses {
+    text: Box<str>,
+    spans: Box<[Range<usize>]>,
+}
+
+impl Addresses {
+    fn new(mut addresses: Vec<Text<'_>>) -> Self {
+        addresses.sort_unstable();
+        addresses.dedup();
+        let mut text = String::with_capacity(addresses.iter().map(|address| address.0.len()).sum());
+        let spans = addresses.iter().map(|Text(address)| {
+            text.push_str(address);
+            text.len() - address.len()..text.len()
+        });
+        Self { spans: spans.collect(), text: text.into() }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &str> {
+        self.spans.iter().map(|span| &self.text[span.clone()])
+    }
+
+    fn contains(&self, address: &str) -> bool {
+        self.spans.binary_search_by(|span| self.text[span.clone()].cmp(address)).is_ok()
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,12 +69,12 @@ impl Slice {
             service: service.map(|name| SERVICE.key(key.namespace(), &name)),
             address_type: manifest.address_type.unwrap_or_default(),
             ports: ports.sorted_unstable().dedup().collect(),
-            addresses: addresses.sorted_unstable().dedup().collect(),
+            addresses: Addresses::new(addresses.collect()),
         })
     }
 
     /// The addresses that this slice supplies at some port where none of `others` does.
-    pub fn beyond<'a>(&'a self, others: &[&Self]) -> BTreeSet<&'a str> {
+    pub fn beyond<'a>(&'a self, others: &[&Self]) -> Vec<&'a str> {
         // Ports that the same slices supply have the same answer.
         let suppliers = self.ports.iter().map(|port| {
             let supplies = |other: &&Self| {
@@ -53,24 +82,27 @@ impl Slice {
             };
             others.iter().positions(supplies).collect_vec()
         });
-        let mut beyond = BTreeSet::new();
-        for suppliers in suppliers.collect::<BTreeSet<_>>() {
-            let supplied =
-                |address| suppliers.iter().any(|&at| others[at].addresses.binary_search(address).is_ok());
-            beyond
-                .extend(self.addresses.iter().filter(|address| !supplied(address)).map(|address| &**address));
-        }
-        beyond
+        let suppliers = suppliers.sorted_unstable().dedup().collect_vec();
+        let is_beyond = |address: &&str| {
+            suppliers.iter().any(|of_port| !of_port.iter().any(|&at| others[at].addresses.contains(address)))
+        };
+        self.addresses.iter().filter(is_beyond).collect()
     }
 }
 
+/// Borrowed from the object, unless it is written with escapes.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct SliceManifest {
+struct SliceManifest<'a> {
     metadata: SliceMetadata,
     address_type: Option<String>,
     ports: Option<Vec<PortManifest>>,
-    endpoints: Option<Vec<EndpointManifest>>,
+    #[serde(borrow)]
+    endpoints: Option<Vec<EndpointManifest<'a>>>,
 }
 
 #[derive(Deserialize)]
@@ -92,8 +124,9 @@ struct PortManifest {
 }
 
 #[derive(Deserialize)]
-struct EndpointManifest {
-    addresses: Option<Vec<Box<str>>>,
+struct EndpointManifest<'a> {
+    #[serde(borrow)]
+    addresses: Option<Vec<Text<'a>>>,
     conditions: Option<Conditions>,
 }
 
@@ -102,7 +135,7 @@ struct Conditions {
     ready: Option<bool>,
 }
 
-impl EndpointManifest {
+impl EndpointManifest<'_> {
     fn is_ready(&self) -> bool {
         self.conditions.as_ref().and_then(|conditions| conditions.ready).unwrap_or(true)
     }

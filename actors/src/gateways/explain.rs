@@ -185,7 +185,7 @@ pub fn silence(graph: &Graph, objects: &Objects, change: &Change) -> Vec<String>
     };
     // Even an object that the change deleted is asked about as if it stood.
     let mut graph = graph.clone();
-    graph.set(key, Some(node));
+    graph.set(key, Some(node.into()));
     let graph = &graph;
 
     let is_concerned = match key.kind() {

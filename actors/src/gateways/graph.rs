@@ -7,91 +7,32 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
-
 use super::endpoints::Slice;
+use super::index::{Border, Heading, Index};
 use super::kinds::GATEWAY;
 use super::link::{Broken, Fault, Link};
 use super::listener::{Admits, Listener};
 use super::node::{Facts, Node, Reference, Role};
+use crate::decider::Unordered;
 use crate::model::Key;
 use crate::model::kinds::NAMESPACE;
 
 #[derive(Clone, Default)]
 pub struct Graph {
-    nodes: OrdMap<Key, Arc<Node>>,
-    /// `None` is only the lower bound of a search.
-    index: OrdSet<(Heading, Option<Key>)>,
-}
-
-/// What the index lists objects under.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Heading {
-    /// Those with a reference to this object, whether or not it exists.
-    Naming(Key),
-    SlicesOf(Key),
-    /// Those whose attachment may depend on this Namespace's labels.
-    AttachingFrom(Key),
-    /// Those with a reference that needs a grant.
-    Crossing(Border),
-    Granting(Border),
-}
-
-/// From one namespace into another.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Border(Arc<str>);
-
-impl Border {
-    fn new(from: &str, into: &str) -> Self {
-        Self([into, from].join("/").into())
-    }
-}
-
-fn headings(key: &Key, node: &Node) -> BTreeSet<Heading> {
-    let mut headings = BTreeSet::new();
-    for reference in node.references() {
-        headings.insert(Heading::Naming(reference.target.clone()));
-        if reference.needs_grant(key) {
-            headings.insert(Heading::Crossing(Border::new(key.namespace(), reference.target.namespace())));
-        }
-        if matches!(reference.role, Role::AttachesTo { .. } | Role::Extends) {
-            headings.insert(Heading::AttachingFrom(NAMESPACE.key("", key.namespace())));
-        }
-    }
-    match &node.facts {
-        Facts::Slice(slice) => headings.extend(slice.service.clone().map(Heading::SlicesOf)),
-        Facts::Grant(_) => headings.extend(borders(key, node).map(Heading::Granting)),
-        _ => {}
-    }
-    headings
-}
-
-/// The borders that `node` opens, if it is a grant.
-fn borders(key: &Key, node: &Node) -> impl Iterator<Item = Border> {
-    let grantees = if let Facts::Grant(grant) = &node.facts { &grant.from[..] } else { &[] };
-    grantees.iter().map(|from| Border::new(&from.namespace, key.namespace()))
+    nodes: Unordered<Key, Arc<Node>>,
+    index: Index,
+    gateways: usize,
 }
 
 impl Graph {
-    /// Returns whether the graph changed.
-    pub fn set(&mut self, key: &Key, node: Option<Node>) -> bool {
-        let stored = self.node(key);
-        if stored == node.as_ref() {
-            return false;
+    /// Returns the node that was there.
+    pub fn set(&mut self, key: &Key, node: Option<Arc<Node>>) -> Option<Arc<Node>> {
+        let former = self.nodes.set(key, node.clone());
+        self.index.update(key, former.as_deref(), node.as_deref());
+        if key.kind() == GATEWAY {
+            self.gateways = self.gateways + usize::from(node.is_some()) - usize::from(former.is_some());
         }
-        let [old, new] =
-            [stored, node.as_ref()].map(|node| node.map(|node| headings(key, node)).unwrap_or_default());
-        for heading in old.difference(&new) {
-            self.index.remove(&(heading.clone(), Some(key.clone())));
-        }
-        for heading in new.difference(&old) {
-            self.index.insert((heading.clone(), Some(key.clone())));
-        }
-        match node {
-            Some(node) => self.nodes.insert(key.clone(), Arc::new(node)),
-            None => self.nodes.remove(key),
-        };
-        true
+        former
     }
 
     pub fn node(&self, key: &Key) -> Option<&Node> {
@@ -103,27 +44,22 @@ impl Graph {
     }
 
     pub fn contains(&self, key: &Key) -> bool {
-        self.nodes.contains_key(key)
+        self.node(key).is_some()
     }
 
     pub fn has_gateways(&self) -> bool {
-        let before_all = GATEWAY.key("", "");
-        self.nodes.get_next(&before_all).is_some_and(|(key, _)| key.kind() == GATEWAY)
+        self.gateways > 0
     }
 
     pub fn references(&self, holder: &Key) -> &[Reference] {
         self.node(holder).map(Node::references).unwrap_or_default()
     }
 
-    fn under(&self, heading: Heading) -> impl Iterator<Item = &Key> {
-        let entries = self.index.range((heading.clone(), None)..);
-        entries.take_while(move |(listed, _)| *listed == heading).filter_map(|(_, key)| key.as_ref())
-    }
-
     /// Every reference to `target`, with its holder.
     pub fn references_to<'a>(&'a self, target: &'a Key) -> impl Iterator<Item = (&'a Key, &'a Reference)> {
-        self.under(Heading::Naming(target.clone())).flat_map(move |holder| {
-            self.nodes[holder].references_to(target).map(move |reference| (holder, reference))
+        self.index.under(&Heading::Naming(target.clone())).flat_map(move |holder| {
+            let node = self.node(holder).expect("the index lists only nodes");
+            node.references_to(target).map(move |reference| (holder, reference))
         })
     }
 
@@ -133,24 +69,24 @@ impl Graph {
             None | Some(Node { facts: Facts::Slice(_) | Facts::Route { .. }, .. }) => Vec::new(),
             Some(Node { facts: Facts::Namespace(_), .. }) => vec![Heading::AttachingFrom(key.clone())],
             Some(node @ Node { facts: Facts::Grant(_), .. }) => {
-                borders(key, node).map(Heading::Crossing).collect()
+                Border::opened_by(key, node).map(Heading::Crossing).collect()
             }
             Some(_) => vec![Heading::Naming(key.clone())],
         };
-        headings.into_iter().flat_map(|heading| self.under(heading)).collect()
+        headings.iter().flat_map(|heading| self.index.under(heading)).collect()
     }
 
     pub fn slice(&self, key: &Key) -> Option<&Slice> {
-        if let Facts::Slice(slice) = self.facts(key)? { Some(slice) } else { None }
+        self.node(key)?.slice()
     }
 
     pub fn slices_of(&self, service: &Key) -> impl Iterator<Item = (&Key, &Slice)> {
-        self.under(Heading::SlicesOf(service.clone())).filter_map(|key| Some((key, self.slice(key)?)))
+        self.index.under(&Heading::SlicesOf(service.clone())).filter_map(|key| Some((key, self.slice(key)?)))
     }
 
     /// The grants that let `holder` refer to `target`, in key order.
     pub fn grants(&self, holder: &Key, target: &Key) -> impl Iterator<Item = &Key> {
-        self.under(Heading::Granting(Border::new(holder.namespace(), target.namespace()))).filter(
+        self.index.under(&Heading::Granting(Border::new(holder.namespace(), target.namespace()))).filter(
             |key| matches!(self.facts(key), Some(Facts::Grant(grant)) if grant.permits(holder, target)),
         )
     }

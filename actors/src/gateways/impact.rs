@@ -6,16 +6,18 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::chain::{Chain, Paths};
 use super::content::{self, Difference};
 use super::decision::{Finding, Loss, Removal, What};
+use super::endpoints::Slice;
 use super::graph::Graph;
-use super::kinds::{ENDPOINT_SLICE, GATEWAY};
+use super::kinds::GATEWAY;
 use super::link::{Broken, Link};
-use super::node::Facts;
+use super::node::{Facts, Node};
 use super::problems;
 use crate::decider::{Change, Problem};
 use crate::model::kinds::NAMESPACE;
@@ -29,6 +31,16 @@ pub struct Impact {
     /// The objects whose broken references are no longer the same, with the problems that they now make.
     pub problems: Vec<(Key, Vec<Problem>)>,
 }
+
+/// An object whose node is another after the transaction.
+pub struct Reshaped<'a> {
+    pub key: &'a Key,
+    pub old: Option<Arc<Node>>,
+    pub new: Option<Arc<Node>>,
+}
+
+/// The changed slices of one Service, in key order: as they were, and as they are.
+type Versions<'a> = [Vec<(&'a Key, &'a Slice)>; 2];
 
 pub struct Comparison<'a> {
     before: &'a Graph,
@@ -46,30 +58,33 @@ impl<'a> Comparison<'a> {
         Self { before, after, objects, old_paths, new_paths, impact: Impact::default() }
     }
 
-    /// `reshaped` holds, in order, the keys whose nodes differ between the two graphs.
-    pub fn run(mut self, changes: &[&Change], reshaped: &[&Key]) -> Impact {
-        let (slices, others): (Vec<&Key>, Vec<&Key>) =
-            reshaped.iter().partition(|key| key.kind() == ENDPOINT_SLICE);
+    /// `reshaped` holds the keys whose nodes differ between the two graphs. Both have `slices` as they
+    /// are now.
+    pub fn run(mut self, changes: &[&Change], reshaped: &[&Key], slices: &[Reshaped<'_>]) -> Impact {
         let graphs = [self.before, self.after];
         let dependants =
-            others.iter().cartesian_product(graphs).flat_map(|(key, graph)| graph.dependants(key));
-        for holder in dependants.chain(others.iter().copied()).collect::<BTreeSet<_>>() {
+            reshaped.iter().cartesian_product(graphs).flat_map(|(key, graph)| graph.dependants(key));
+        for holder in dependants.chain(reshaped.iter().copied()).collect::<BTreeSet<_>>() {
             self.compare_links(holder);
         }
-        for gateway in others.iter().filter(|key| key.kind() == GATEWAY) {
+        for gateway in reshaped.iter().filter(|key| key.kind() == GATEWAY) {
             self.compare_existence(gateway);
         }
         for change in changes {
             self.compare_content(change);
         }
-        let mut by_service: BTreeMap<&Key, BTreeSet<&Key>> = BTreeMap::new();
-        for (key, graph) in slices.into_iter().cartesian_product(graphs) {
-            if let Some(service) = graph.slice(key).and_then(|slice| slice.service.as_ref()) {
-                by_service.entry(service).or_default().insert(key);
+        let mut by_service: BTreeMap<&Key, Versions<'_>> = BTreeMap::new();
+        for Reshaped { key, old, new } in slices {
+            for (side, node) in [old, new].into_iter().enumerate() {
+                if let Some(slice @ Slice { service: Some(service), .. }) =
+                    node.as_deref().and_then(Node::slice)
+                {
+                    by_service.entry(service).or_default()[side].push((key, slice));
+                }
             }
         }
-        for (service, slices) in by_service {
-            self.compare_endpoints(service, &slices);
+        for (service, versions) in by_service {
+            self.compare_endpoints(service, &versions);
         }
         self.impact
     }
@@ -116,23 +131,21 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare_endpoints(&mut self, service: &Key, changed: &BTreeSet<&Key>) {
+    fn compare_endpoints(&mut self, service: &Key, [old, new]: &Versions<'_>) {
         if !matches!(self.after.facts(service), Some(Facts::Service { external: false, .. })) {
             return;
         }
-        let [added, removed] =
-            [(self.after, self.before), (self.before, self.after)].map(|(with, without)| {
-                // A slice's other version supplies most of its addresses, so the changed ones are tried first.
-                let others = without.slices_of(service).sorted_by_key(|(key, _)| !changed.contains(key));
-                let others = others.map(|(_, slice)| slice).collect_vec();
-                let slices = changed.iter().filter_map(|&key| Some((key, with.slice(key)?)));
-                slices
-                    .filter(|(_, slice)| slice.service.as_ref() == Some(service))
-                    .flat_map(|(key, slice)| {
-                        slice.beyond(&others).into_iter().map(move |address| (key, address))
-                    })
-                    .collect_vec()
-            });
+        let is_new = |key: &Key| new.binary_search_by_key(&key, |(key, _)| key).is_ok();
+        let unchanged = self.after.slices_of(service).filter(|(key, _)| !is_new(key)).collect_vec();
+        let [added, removed] = [(new, old), (old, new)].map(|(with, without)| {
+            // A slice's other version supplies most of its addresses, so the changed ones are tried first.
+            let others = without.iter().chain(&unchanged).map(|&(_, slice)| slice).collect_vec();
+            with.iter()
+                .flat_map(|&(key, slice)| {
+                    slice.beyond(&others).into_iter().map(move |address| (key, address))
+                })
+                .collect_vec()
+        });
         let Some(&(slice, _)) = added.iter().chain(&removed).min() else { return };
         let [added, removed] =
             [added, removed].map(|all| all.iter().map(|(_, address)| address).sorted().dedup().count());

@@ -10,6 +10,7 @@ mod endpoints;
 mod explain;
 mod graph;
 mod impact;
+mod index;
 pub mod kinds;
 mod link;
 mod listener;
@@ -23,6 +24,7 @@ mod tests;
 pub mod vendor;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,8 +35,8 @@ pub use state::{Memory, Pending};
 use self::chain::Chain;
 use self::decision::{Finding, Removal, What};
 use self::graph::Graph;
-use self::impact::Comparison;
-use self::kinds::{GATEWAY, GATEWAY_STATE};
+use self::impact::{Comparison, Reshaped};
+use self::kinds::{ENDPOINT_SLICE, GATEWAY, GATEWAY_STATE};
 use crate::decider::{Change, Decider, Explanation, Input, Refused, Step, Subject};
 use crate::model::kinds::REJECTION;
 use crate::model::{Key, Kind, Object, Objects};
@@ -73,21 +75,28 @@ fn rejection(objects: &Objects, key: &Key) -> Option<Rejection> {
 }
 
 impl Gateways {
-    /// Brings one object up to date in the graph, and returns whether that changed.
-    fn absorb(&mut self, change: &Change, step: &mut Step<GatewayChanged>) -> bool {
+    /// Brings one object up to date in the graph. Returns its two nodes, if they differ.
+    fn absorb<'a>(&mut self, change: &'a Change, step: &mut Step<GatewayChanged>) -> Option<Reshaped<'a>> {
         let Change { key, before, after } = change;
-        let was_unreadable = before.is_some() && !self.graph.contains(key);
-        let node = after.as_ref().map(|object| manifest::read(key, object)).transpose();
-        match &node {
+        let stored = self.graph.node(key);
+        let node = match after.as_ref().map(|object| manifest::read(key, object)).transpose() {
             Err(cause) => {
-                let problem = problems::of_unreadable(key, cause);
+                let problem = problems::of_unreadable(key, &cause);
                 step.warn(&problem.message);
                 step.set_problems(reading_topic(key), vec![problem]);
+                None
             }
-            Ok(_) if was_unreadable => step.set_problems(reading_topic(key), Vec::new()),
-            Ok(_) => {}
-        }
-        self.graph.set(key, node.ok().flatten())
+            Ok(node) => {
+                if before.is_some() && stored.is_none() {
+                    step.set_problems(reading_topic(key), Vec::new());
+                }
+                node
+            }
+        };
+        (stored != node.as_ref()).then(|| {
+            let new = node.map(Arc::new);
+            Reshaped { key, old: self.graph.set(key, new.clone()), new }
+        })
     }
 }
 
@@ -116,20 +125,20 @@ impl Decider for Gateways {
 
     fn step(&mut self, input: &Input<'_>) -> Step<GatewayChanged> {
         let mut step = Step::default();
-        let before = self.graph.clone();
-        let (mut changes, mut reshaped) = (Vec::new(), Vec::new());
+        let (mut slices, mut others) = (Vec::new(), Vec::new());
         for change in input.changes.iter().filter(|change| !content::is_cosmetic(change)) {
-            if change.key.kind() == REJECTION {
-                report_rejection(&change.key, change.after.as_ref(), &mut step);
-                continue;
-            }
-            changes.push(change);
-            if self.absorb(change, &mut step) {
-                reshaped.push(&change.key);
+            match change.key.kind() {
+                REJECTION => report_rejection(&change.key, change.after.as_ref(), &mut step),
+                ENDPOINT_SLICE => slices.extend(self.absorb(change, &mut step)),
+                _ => others.push(change),
             }
         }
+        // Slices make no links and change most often. Taken in before this copy, they cost no copying.
+        let before = self.graph.clone();
+        let reshaped = others.iter().filter_map(|change| Some(self.absorb(change, &mut step)?.key));
+        let reshaped: Vec<&Key> = reshaped.collect();
 
-        let impact = Comparison::new(&before, &self.graph, input.objects).run(&changes, &reshaped);
+        let impact = Comparison::new(&before, &self.graph, input.objects).run(&others, &reshaped, &slices);
         for (holder, problems) in impact.problems {
             step.set_problems(holder.as_str(), problems);
         }
@@ -155,7 +164,7 @@ impl Decider for Gateways {
     fn restore(objects: &Objects, memory: Memory) -> Self {
         let mut graph = Graph::default();
         for (key, object) in objects.iter().filter(|(key, _)| key.kind() != REJECTION) {
-            graph.set(key, manifest::read(key, object).ok());
+            graph.set(key, manifest::read(key, object).ok().map(Arc::new));
         }
         Self { graph, memory }
     }
@@ -200,6 +209,12 @@ impl Decider for Gateways {
 
     fn explain_silence(&self, objects: &Objects, change: &Change) -> Vec<String> {
         explain::silence(&self.graph, objects, change)
+    }
+
+    fn overlooks(change: &Change) -> bool {
+        let node = |side: &Option<Object>| manifest::read(&change.key, side.as_ref()?).ok();
+        content::is_cosmetic(change)
+            || change.key.kind() == ENDPOINT_SLICE && node(&change.before) == node(&change.after)
     }
 
     fn picture(&self, objects: &Objects, about: &Key) -> Option<Picture> {

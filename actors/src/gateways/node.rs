@@ -88,6 +88,10 @@ impl Node {
         &self.references
     }
 
+    pub fn slice(&self) -> Option<&Slice> {
+        if let Facts::Slice(slice) = &self.facts { Some(slice) } else { None }
+    }
+
     pub fn references_to<'a>(&'a self, target: &Key) -> impl Iterator<Item = &'a Reference> {
         let first = self.references.partition_point(|reference| reference.target < *target);
         self.references[first..].iter().take_while(move |reference| reference.target == *target)

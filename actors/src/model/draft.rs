@@ -1,12 +1,14 @@
 //! An object on its way into the store.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{Json, Object, SecretFacts, Seq};
+use super::kinds::OWN_API_VERSION;
+use super::{Json, Key, Object, SecretFacts, Seq};
 
 /// An admitted object that has no `resourceVersion` yet.
 ///
@@ -49,20 +51,32 @@ impl Draft {
         let created = text(metadata.remove("creationTimestamp"));
         let status = body.remove("status").filter(|status| !status.is_null());
 
-        let mut text = b"{".to_vec();
-        for name in ["apiVersion", "kind"] {
-            write_member(&mut text, name, &body.remove(name).unwrap_or_default());
-            text.push(b',');
-        }
-        text.extend(br#""metadata":{"#);
+        let [api_version, kind] = ["apiVersion", "kind"].map(|name| body.remove(name).unwrap_or_default());
+        let mut text = opening(&api_version, &kind);
         let metadata_at = text.len();
         write_members(&mut text, &metadata);
         text.push(b'}');
         write_members(&mut text, &body);
         text.shrink_to_fit();
 
-        let status = status.map(|status| status.to_string().into_bytes());
+        let status = status.map(|status| to_json(&status));
         Self { text, metadata_at, uid, created, status, keeps_status: false, secret: None }
+    }
+
+    /// One of the read-only objects that deciders publish. The members of `status` keep their order.
+    pub(crate) fn published(key: &Key, labels: &[(&str, &str)], status: &impl Serialize) -> Self {
+        let mut text = opening(&OWN_API_VERSION, &key.kind().name);
+        let metadata_at = text.len();
+        if !labels.is_empty() {
+            write_member(&mut text, "labels", &BTreeMap::from_iter(labels.iter().copied()));
+        }
+        write_member(&mut text, "name", &key.name());
+        if !key.namespace().is_empty() {
+            write_member(&mut text, "namespace", &key.namespace());
+        }
+        text.push(b'}');
+        let status = Some(to_json(status));
+        Self { text, metadata_at, uid: None, created: None, status, keeps_status: false, secret: None }
     }
 
     /// As in a feed: if the draft gives no status, the stored one stays.
@@ -108,9 +122,8 @@ impl Draft {
         let (head, rest) = self.text.split_at(self.metadata_at);
         let mut json = Vec::with_capacity(self.size() + 160);
         json.extend(head);
-        write!(json, r#""resourceVersion":"{seq}","#).expect("a Vec takes any write");
+        write!(json, r#""resourceVersion":"{seq}""#).expect("a Vec takes any write");
         write_member(&mut json, "uid", &self.uid);
-        json.push(b',');
         write_member(&mut json, "creationTimestamp", &self.created);
         json.extend(rest);
         if let Some(status) = &self.status {
@@ -136,15 +149,32 @@ fn text(value: Option<Value>) -> Option<String> {
     }
 }
 
-fn write_members(json: &mut Vec<u8>, members: &Map<String, Value>) {
-    for (name, value) in members {
-        json.push(b',');
-        write_member(json, name, value);
-    }
+/// The text up to the first member of `metadata`.
+fn opening(api_version: &impl Serialize, kind: &impl Serialize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(256);
+    json.extend(br#"{"apiVersion":"#);
+    write_value(&mut json, api_version);
+    write_member(&mut json, "kind", kind);
+    json.extend(br#","metadata":{"#);
+    json
 }
 
-fn write_member(json: &mut Vec<u8>, name: &str, value: &impl serde::Serialize) {
-    serde_json::to_writer(&mut *json, name).expect("a Vec takes any write");
+fn write_members(json: &mut Vec<u8>, members: &Map<String, Value>) {
+    members.iter().for_each(|(name, value)| write_member(json, name, value));
+}
+
+/// A member that follows another.
+fn write_member(json: &mut Vec<u8>, name: &str, value: &impl Serialize) {
+    json.push(b',');
+    write_value(json, &name);
     json.push(b':');
-    serde_json::to_writer(json, value).expect("a Vec takes any write");
+    write_value(json, value);
+}
+
+fn write_value(json: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(json, value).expect("reckon's types have text keys");
+}
+
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("reckon's types have text keys")
 }

@@ -32,15 +32,16 @@ impl Json {
     }
 
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Unreadable> {
+        // Checking the text as a whole is far quicker than string by string.
+        let text = str::from_utf8(&self.0)
+            .map_err(|cause| Unreadable { path: ".".into(), cause: cause.to_string() })?;
         // Tracking the path is slow, so it is done only to describe a failure.
-        serde_json::from_slice(&self.0).or_else(|_| {
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&self.0)).map_err(
-                |error| {
-                    let cause = error.inner().to_string();
-                    let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-                    Unreadable { path: error.path().to_string(), cause: cause.to_owned() }
-                },
-            )
+        serde_json::from_str(text).or_else(|_| {
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
+                let cause = error.inner().to_string();
+                let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+                Unreadable { path: error.path().to_string(), cause: cause.to_owned() }
+            })
         })
     }
 

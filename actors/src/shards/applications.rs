@@ -91,6 +91,9 @@ impl Destination {
 
 impl Applications {
     pub fn set(&mut self, key: &Key, new: Option<Destination>, recount: &mut Recount) {
+        if self.destination(key) == new.as_ref() {
+            return;
+        }
         let name: Arc<str> = key.name().into();
         let namesakes = self.by_name.entry(name.clone()).or_insert_with(|| Vec::with_capacity(1));
         let last_server = |all: &[(Key, Destination)]| all.last().map(|(_, last)| last.server.clone());
@@ -103,9 +106,6 @@ impl Applications {
         let (counted_now, is_shared) = (last_server(namesakes), namesakes.len() > 1);
         if counted_now.is_none() {
             self.by_name.remove(&name);
-        }
-        if old == new {
-            return;
         }
 
         if counted_before != counted_now {
@@ -121,6 +121,11 @@ impl Applications {
             self.shared_names.remove(&name);
         }
         recount.shared_names.extend((is_shared || was_shared).then_some(name));
+    }
+
+    fn destination(&self, key: &Key) -> Option<&Destination> {
+        let namesakes = self.by_name.get(key.name())?;
+        namesakes.binary_search_by(|(other, _)| other.cmp(key)).ok().map(|at| &namesakes[at].1)
     }
 
     /// Argo CD's counts, by `spec.destination.server` as written.

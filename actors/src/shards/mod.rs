@@ -35,12 +35,13 @@ pub use settings::{Algorithm, MAX_REPLICAS};
 pub use unknown::{Uncertain, Unknown};
 pub use what_if::{Comparison, Forecast, PinPatch, PinPlan, WhatIf};
 
+use self::applications::Destination;
 use self::cluster::{IN_CLUSTER, Server};
 use self::fleet::{Delta, Fleet};
 use self::problems::Topic;
 use crate::decider::{Change, Decider, Explanation, Input, NoCommand, Problem, Refused, Step, Subject};
 use crate::model::kinds::{CONFIG_MAP, OWN_GROUP, SECRET};
-use crate::model::{Key, Kind, Objects};
+use crate::model::{Key, Kind, Object, Objects};
 
 pub const APPLICATION: Kind<'static> = Kind::new("argoproj.io", "Application");
 pub const CLUSTER_SHARD: Kind<'static> = Kind::new(OWN_GROUP, "ClusterShard");
@@ -144,6 +145,11 @@ impl Decider for Shards {
 
     fn explain_silence(&self, _: &Objects, change: &Change) -> Vec<String> {
         self.fleet.explain_silence(change)
+    }
+
+    fn overlooks(Change { key, before, after }: &Change) -> bool {
+        let destination = |side: &Option<Object>| side.as_ref().map(Destination::read);
+        key.kind() == APPLICATION && destination(before) == destination(after)
     }
 
     fn picture(&self, _: &Objects, about: &Key) -> Option<Picture> {
