@@ -55,17 +55,15 @@ impl Replay {
 
 impl Replayed {
     /// Runs what is left of `replay`.
-    pub fn finishing(mut replay: replay::Replay, mut reached: impl FnMut(Seq)) -> Result<Self> {
-        while let Some(replayed) = replay.advance()? {
-            reached(replayed.input.header.last);
-        }
+    pub fn finishing(mut replay: replay::Replay, reached: impl FnMut(Seq)) -> Result<Self> {
+        replay.finish(reached)?;
         Ok(Self {
             after: replay.after(),
             until: replay.until(),
-            transactions: replay.inputs,
-            decisions: replay.decisions,
+            transactions: replay.inputs(),
+            decisions: replay.decisions(),
             digest: replay.machine().digest()?,
-            divergence: replay.divergence,
+            divergence: replay.divergence().cloned(),
         })
     }
 }

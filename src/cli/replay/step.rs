@@ -145,7 +145,7 @@ impl Stepper {
         page: &mut Page,
         stops: fn(&Self, &Transaction, &[Decision]) -> bool,
     ) -> Result<Option<bool>> {
-        let agreed = self.replay.divergence.is_none();
+        let agreed = self.replay.divergence().is_none();
         let Some(replay::Replayed { input, outputs }) = self.replay.advance()? else {
             self.ended = true;
             return Ok(None);
@@ -155,7 +155,7 @@ impl Stepper {
             decisions.map(|decided| Decision::new(decider.name, input.header.last, decided))
         });
         let decisions = decided.collect_vec();
-        let diverged = self.replay.divergence.as_ref().filter(|_| agreed);
+        let diverged = self.replay.divergence().filter(|_| agreed);
         if diverged.is_none() && !stops(self, &input, &decisions) {
             return Ok(Some(false));
         }

@@ -125,7 +125,7 @@ fn decided_after(history: &History, after: Seq) -> Vec<String> {
 
 fn replayed(system: &System, all: bool) -> Replay {
     let mut replay = Replay::start(&system.history(), &Options { all, ..Options::default() }).unwrap();
-    while replay.advance().unwrap().is_some() {}
+    replay.finish(drop).unwrap();
     replay
 }
 
@@ -151,9 +151,9 @@ async fn new_rules_migrate_the_memory_and_correct_what_changed_once() {
     let expected = ["shelves has rules 2", "bb on shelf 2", "ccc on shelf 0", "dddd on shelf 1"];
     assert_eq!(decided_after(&system.history(), before), expected);
     let since_upgrade = replayed(&system, false);
-    assert!(since_upgrade.divergence.is_none());
+    assert!(since_upgrade.divergence().is_none());
     assert_eq!(since_upgrade.machine().digest().unwrap(), digest);
-    let divergence = replayed(&system, true).divergence.expect("the old rules decided otherwise");
+    let divergence = replayed(&system, true).divergence().cloned().expect("the old rules decided otherwise");
     assert!(divergence.cause < before);
     system.stop().await.unwrap();
 }

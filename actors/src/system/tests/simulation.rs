@@ -271,7 +271,7 @@ fn assert_replays(log: &Arc<Memory>, survivor: &Machine) {
             published.record_output(Uuid::nil(), "any", Seq::ZERO, output);
         }
     }
-    assert!(replay.divergence.is_none(), "{:?}", replay.divergence);
+    assert!(replay.divergence().is_none(), "{:?}", replay.divergence());
     assert_eq!(survivor.digest().unwrap(), replay.machine().digest().unwrap());
     let statuses = |ledger: &Ledger| -> BTreeMap<Key, Value> {
         let objects = ledger.objects().iter().filter(|(key, _)| survivor.publishes(key.kind()));
