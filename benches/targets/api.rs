@@ -15,7 +15,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::Row;
+use crate::{Row, quantile};
 
 const RUNS: usize = 3;
 const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -198,9 +198,4 @@ fn number(value: &Value) -> f64 {
 
 fn milliseconds(since: Instant) -> f64 {
     since.elapsed().as_secs_f64() * 1e3
-}
-
-fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() as f64 * share) as usize]
 }

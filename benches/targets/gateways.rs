@@ -1,12 +1,13 @@
 //! One change among many Gateways and routes.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use reckon_actors::decider::Sandbox;
 use reckon_actors::gateways::Gateways;
 use serde_json::{Value, json};
 
-use crate::Row;
+use crate::{Row, quantile};
 
 const GATEWAYS: usize = 100;
 const ROUTES: usize = 10_000;
@@ -52,9 +53,7 @@ fn step_times(scale: usize) -> [f64; 2] {
                 start.elapsed().as_secs_f64() * 1e3
             })
         };
-        let mut times: Vec<f64> = (0..STEPS).map(time).collect();
-        times.sort_by(f64::total_cmp);
-        times[STEPS / 2]
+        quantile((0..STEPS).map(time).collect(), 0.5)
     })
 }
 
@@ -103,8 +102,12 @@ pub fn service(n: usize, _: usize, _: usize) -> Value {
     of_application("Service", n, json!({"spec": {"ports": [port]}}))
 }
 
-pub fn slice(n: usize, _: usize, revision: usize) -> Value {
-    let endpoints = (revision..revision + ENDPOINTS).map(|pod| {
+fn slice(n: usize, _: usize, revision: usize) -> Value {
+    slice_of_pods(n, revision..revision + ENDPOINTS)
+}
+
+pub fn slice_of_pods(n: usize, pods: Range<usize>) -> Value {
+    let endpoints = pods.map(|pod| {
         json!({
             "addresses": [format!("10.{}.{}.{pod}", n / 256 % 256, n % 256)],
             "conditions": {"ready": true, "serving": true, "terminating": false},

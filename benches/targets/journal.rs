@@ -1,12 +1,14 @@
 //! A long history over many live objects, and a daemon that was killed on it.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
 use rand::prelude::*;
 use reckon::data_dir::DataDir;
 use reckon::node::{Node, Role};
@@ -19,7 +21,7 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::Row;
-use crate::gateways::{gateway, route, service, slice};
+use crate::gateways::{gateway, route, service, slice_of_pods};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_reckon");
 const INPUTS: usize = 1_000_000;
@@ -30,6 +32,7 @@ const CHARMS: usize = 800;
 const GATEWAYS: usize = 100;
 const SUBSCRIPTIONS: usize = 100;
 const IN_FLIGHT: usize = 256;
+const RUNS: usize = 3;
 const MB: f64 = 1e6;
 
 /// What was written.
@@ -39,54 +42,100 @@ struct Written {
     sealed_bytes: u64,
     snapshot_bytes: u64,
     head: u64,
+    seconds: f64,
+}
+
+/// What is timed after a restart, in this order: the work, and the command.
+const QUESTIONS: [(&str, &[&str]); 4] = [
+    ("`get --at`", &["get", "httproute/app-7", "-n", "team-0", "--at"]),
+    ("`why`", &["why", "httproute/app-7", "-n", "team-0"]),
+    ("`why` after an edit that caused nothing", &["why", "application/app-7", "-n", "argocd"]),
+    ("`log`", &["log", "httproute/app-7", "-n", "team-0"]),
+];
+
+/// One start on what a `kill -9` left, and one replay of it. Times are in seconds.
+struct Run {
+    ready: f64,
+    caught_up: f64,
+    answers: [f64; QUESTIONS.len()],
+    resident_bytes: f64,
+    replay: f64,
 }
 
 pub fn rows(scale: usize) -> Vec<Row> {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a folder");
-    let data = folder.path().join("killed");
-    let written = write_history(&folder.path().join("written"), &data, scale);
+    let killed = folder.path().join("killed");
+    let written = write_history(&folder.path().join("written"), &killed, scale);
+    let runs = (0..RUNS.div_ceil(scale)).map(|_| Run::on(&killed, written.head / 2)).collect_vec();
+    let median = |figure: &dyn Fn(&Run) -> f64| crate::quantile(runs.iter().map(figure).collect(), 0.5);
+
+    let inputs = INPUTS * scale;
     let row = |work: &str, measured, unit, target| Row {
-        work: format!("{work}, {} inputs", INPUTS * scale),
+        work: format!("{work}, {inputs} inputs of {} bytes", written.input_bytes / inputs),
         measured,
         unit,
         target,
     };
     let at_size = |target| (scale == 1).then_some(target);
-    let run = |args: &[&str]| {
-        let began = Instant::now();
-        assert!(program(&data, args).status().expect("the program runs").success(), "{args:?}");
-        began.elapsed().as_secs_f64()
-    };
-
-    let began = Instant::now();
-    let mut daemon = program(&data, &["serve", "--listen", "127.0.0.1:0"]).spawn().expect("the program runs");
-    while !data.join("kubeconfig").exists() {
-        assert!(daemon.try_wait().expect("a child").is_none(), "the daemon ended");
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    let mut rows =
-        vec![row("Restart after `kill -9`, to ready", began.elapsed().as_secs_f64(), "s", at_size(2.0))];
-    run(&["shards", "show"]);
-    run(&["get", "gatewaystates", "-n", "none"]);
-    rows.push(row("The same, until shards and gateways answer", began.elapsed().as_secs_f64(), "s", None));
-
-    let (object, middle) = (["httproute/app-7", "-n", "team-0"], (written.head / 2).to_string());
-    for (work, command) in
-        [("`get --at`", &["get", "--at", &middle][..]), ("`why`", &["why"]), ("`log`", &["log"])]
-    {
-        let seconds = run(&[command, &object].concat());
-        rows.push(row(&format!("First {work} of one object"), seconds, "s", at_size(1.0)));
-    }
-    let allowed = (3.0 * written.live_bytes as f64 / MB + 100.0).round();
-    rows.push(row("Resident memory", resident_bytes(&daemon) / MB, "MB", Some(allowed)));
-    daemon.kill().and_then(|()| daemon.wait()).expect("a child");
-
     let share = |bytes: u64| bytes as f64 / written.input_bytes as f64;
-    rows.push(row("Sealed history on disk", share(written.sealed_bytes), "of the JSON", Some(0.25)));
-    rows.push(row("Snapshots on disk", share(written.snapshot_bytes), "of the JSON", None));
-    let rate = (INPUTS * scale) as f64 / run(&["replay"]);
-    rows.push(row("Full `replay`", rate, "inputs/s", Some(100_000.0)));
+    let allowed = (3.0 * written.live_bytes as f64 / MB + 100.0).round();
+    let mut rows = vec![
+        row("Writing and deciding", inputs as f64 / written.seconds, "inputs/s", None),
+        row("Full `replay`", inputs as f64 / median(&|run| run.replay), "inputs/s", Some(100_000.0)),
+        row("Restart after `kill -9`, to ready", median(&|run| run.ready), "s", at_size(2.0)),
+        row("The same, until every decider answers", median(&|run| run.caught_up), "s", None),
+        row("Resident memory", median(&|run| run.resident_bytes) / MB, "MB", Some(allowed)),
+        row("Sealed history on disk", share(written.sealed_bytes), "of the JSON", Some(0.25)),
+        row("Snapshots on disk", share(written.snapshot_bytes), "of the JSON", None),
+    ];
+    rows.extend(QUESTIONS.iter().enumerate().map(|(number, (work, _))| {
+        row(&format!("First {work}"), median(&|run| run.answers[number]), "s", at_size(1.0))
+    }));
     rows
+}
+
+impl Run {
+    fn on(killed: &Path, moment: u64) -> Self {
+        let (data, moment) = (killed.with_file_name("restarted"), moment.to_string());
+        copy_folder(killed, &data);
+        let time = |args: &[&str]| {
+            let began = Instant::now();
+            assert!(program(&data, args).status().expect("the program runs").success(), "{args:?}");
+            began.elapsed().as_secs_f64()
+        };
+        let replay = time(&["replay"]);
+
+        let began = Instant::now();
+        let mut daemon =
+            program(&data, &["serve", "--listen", "127.0.0.1:0"]).spawn().expect("the program runs");
+        while !data.join("kubeconfig").exists() {
+            assert!(daemon.try_wait().expect("a child").is_none(), "the daemon ended");
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let ready = began.elapsed().as_secs_f64();
+        let caught_up = ready + time(&["get", "problems"]);
+        let answers = QUESTIONS.map(|(_, args)| match args.ends_with(&["--at"]) {
+            true => time(&[args, &[&moment]].concat()),
+            false => time(args),
+        });
+        let resident_bytes = resident_bytes(&daemon);
+        daemon.kill().and_then(|()| daemon.wait()).expect("a child");
+        fs::remove_dir_all(data).expect("it was just made");
+        Self { ready, caught_up, answers, resident_bytes, replay }
+    }
+}
+
+/// Segments and snapshots never change, so they are linked.
+fn copy_folder(from: &Path, to: &Path) {
+    for entry in WalkDir::new(from).into_iter().map(|entry| entry.expect("a file")) {
+        let (path, copy) = (entry.path(), to.join(entry.path().strip_prefix(from).expect("it lies there")));
+        let copied = match path.extension().and_then(OsStr::to_str) {
+            _ if entry.file_type().is_dir() => fs::create_dir(copy),
+            Some("segment" | "snapshot") => fs::hard_link(path, copy),
+            _ => fs::copy(path, copy).map(drop),
+        };
+        copied.expect("a copy");
+    }
 }
 
 fn program(data: &Path, args: &[&str]) -> Command {
@@ -107,15 +156,12 @@ fn write_history(live: &Path, killed: &Path, scale: usize) -> Written {
     let node =
         Node::own(&dir, dir.own_as_daemon().expect("a new directory"), Role::Daemon).expect("a journal");
     tokio::runtime::Runtime::new().expect("a runtime").block_on(async {
+        let began = Instant::now();
         let input_bytes = submit_all(&node.system, manifests(scale)).await;
         node.system.settled().await.expect("the deciders run");
+        let seconds = began.elapsed().as_secs_f64();
         node.system.tidy().await.expect("there is room");
-        for entry in WalkDir::new(live).into_iter().map(|entry| entry.expect("a file")) {
-            let copy = killed.join(entry.path().strip_prefix(live).expect("it lies there"));
-            let is_folder = entry.file_type().is_dir();
-            if is_folder { fs::create_dir(copy) } else { fs::copy(entry.path(), copy).map(drop) }
-                .expect("a copy");
-        }
+        copy_folder(live, killed);
         let (ledger, usage) = (node.system.durable(), node.system.journal().usage());
         node.close().await.expect("a clean stop");
         Written {
@@ -124,6 +170,7 @@ fn write_history(live: &Path, killed: &Path, scale: usize) -> Written {
             sealed_bytes: usage.segment_bytes,
             snapshot_bytes: usage.snapshot_bytes,
             head: ledger.head().0,
+            seconds,
         }
     })
 }
@@ -154,7 +201,7 @@ fn manifests(scale: usize) -> impl Iterator<Item = Value> {
         package(),
     ];
     let of_service =
-        move |n| [route(n, gateways, 0), service(n, gateways, 0), slice(n, gateways, 0), application(n, 0)];
+        move |n| [route(n, gateways, 0), service(n, gateways, 0), slice(n, 0), application(n, 0)];
     let objects = (settings.into_iter().chain((0..gateways).map(gateway)))
         .chain((0..CLUSTERS).map(cluster))
         .chain((0..CHARMS * scale).map(|n| charm(n, 0)))
@@ -168,7 +215,7 @@ fn manifests(scale: usize) -> impl Iterator<Item = Value> {
             0 => subscription(n % (SUBSCRIPTIONS * scale), revision),
             1..10 => charm(n % (CHARMS * scale), revision),
             10..100 => route(n, gateways, revision),
-            100..550 => slice(n, gateways, 1 + revision % 240),
+            100..550 => slice(n, 1 + revision % 240),
             _ => application(n, revision),
         }
     });
@@ -180,6 +227,11 @@ const OWN: &str = "reckon.dev/v1";
 fn manifest(api_version: &str, kind: &str, path: &str, spec: Value) -> Value {
     let (namespace, name) = path.split_once('/').expect("a namespace and a name");
     json!({ "apiVersion": api_version, "kind": kind, "metadata": { "namespace": namespace, "name": name }, "spec": spec })
+}
+
+/// With four endpoints it has about 1 KiB.
+fn slice(n: usize, revision: usize) -> Value {
+    slice_of_pods(n, revision..revision + 4)
 }
 
 fn server(n: usize) -> String {

@@ -49,6 +49,11 @@ impl Row {
     }
 }
 
+fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() as f64 * share) as usize]
+}
+
 fn main() {
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let (scales, names): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.starts_with('x'));
