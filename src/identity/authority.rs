@@ -6,6 +6,7 @@ use rcgen::{
     KeyPair, KeyUsagePurpose,
 };
 use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::CertifiedKey;
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ pub struct Authority {
 
 impl Authority {
     pub fn generate() -> Result<Self> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = authority_parameters().self_signed(&key)?.pem();
         Ok(Self { certificate, key: key.serialize_pem() })
     }
@@ -40,7 +41,7 @@ impl Authority {
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
 
         let issuer = Issuer::new(authority_parameters(), KeyPair::from_pem(&self.key)?);
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let chain = vec![parameters.signed_by(&key, &issuer)?.der().clone()];
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
         Ok(CertifiedKey::from_der(chain, key, &provider())?)
@@ -49,7 +50,14 @@ impl Authority {
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but rcgen and kube use it too")]
 pub fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    // By default P-384 comes first, which takes milliseconds where the others take microseconds.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }
+}
+
+/// On P-256. With rcgen's default, P-384, a thousand clients that reconnect wait for seconds.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
 /// Stored authorities were made from these, so the name must never change.

@@ -6,7 +6,7 @@ mod traffic;
 mod when;
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use reckon_journal::{Extent, Log, Order, Query};
@@ -50,11 +50,13 @@ pub struct History {
     roster: &'static [Blueprint],
     /// Read only when a question reaches below the base, and shared by no more than one question.
     base: Arc<Mutex<Option<(Seq, Objects)>>>,
+    /// As they were when first needed. One that has gone since still bounds a search.
+    snapshots: Arc<OnceLock<Vec<Seq>>>,
 }
 
 impl History {
     pub fn new(log: Arc<dyn Log>, roster: &'static [Blueprint]) -> Self {
-        Self { log, roster, base: Arc::default() }
+        Self { log, roster, base: Arc::default(), snapshots: Arc::default() }
     }
 
     /// A handle for one question, so that what it caches is freed with it.
@@ -131,7 +133,7 @@ impl History {
 
     /// What the deciders recorded for the input that ends at `cause`, in the roster's order.
     pub fn caused_by(&self, cause: Seq) -> Result<Vec<Transaction>> {
-        let firsts = self.find(Term::Cause(cause), cause..=Seq::MAX, Order::OldestFirst);
+        let firsts = self.find(Term::Cause(cause), self.aftermath(cause), Order::OldestFirst);
         let mut outputs = firsts.map(|first| self.complete(first?)).collect::<Result<Vec<_>>>()?;
         outputs.sort_by_key(|output| {
             let actor = output.header.source.decider().map(|(actor, _)| actor);
@@ -177,7 +179,7 @@ impl History {
     ) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
         // An input at or before the moment may have been decided on after it.
         let mut late = Vec::new();
-        for entry in self.find(term, moment.next()..=Seq::MAX, Order::OldestFirst) {
+        for entry in self.find(term, self.aftermath(moment), Order::OldestFirst) {
             let entry = entry?;
             if entry.header.cause() > moment {
                 break;
@@ -215,7 +217,7 @@ impl History {
         let (mut objects, mut head) = (ledger.objects().clone(), ledger.head());
         for decider in self.roster {
             for first in
-                self.find(Term::Actor(decider.name), ledger.head().next()..=Seq::MAX, Order::OldestFirst)
+                self.find(Term::Actor(decider.name), self.aftermath(ledger.head()), Order::OldestFirst)
             {
                 let first = first?;
                 if first.header.cause() > ledger.head() {
@@ -252,6 +254,14 @@ impl History {
         }
         Snapshot::read(self.log.read_snapshot(at)?)
             .map_err(|cause| Error::Unreadable { what: format!("the snapshot at seq {at}"), cause })
+    }
+
+    /// Where the outputs for the inputs up to `moment` may lie. A snapshot is written only once those
+    /// for its own inputs are durable, so they lie before the snapshot that follows it.
+    fn aftermath(&self, moment: Seq) -> RangeInclusive<Seq> {
+        let snapshots = self.snapshots.get_or_init(|| self.log.snapshots().unwrap_or_default());
+        let covering = snapshots.partition_point(|at| *at < moment);
+        moment.next()..=snapshots.get(covering + 1).copied().unwrap_or(Seq::MAX)
     }
 
     fn in_base(&self, key: &Key) -> Result<Option<Object>> {

@@ -96,6 +96,7 @@ pub(super) fn wire(
         replication: Replication::new(roster.len()),
         commands: VecDeque::new(),
         unwritten: 0,
+        room: None,
         work: Work::default(),
     };
     let mut actors = vec![

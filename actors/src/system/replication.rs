@@ -183,7 +183,7 @@ impl Handler<Follow> for StoreActor {
         self.sequencer = Sequencer::new(ledger.clone());
         // In this order: whoever finds a write must also find that the deciders owe an answer to it,
         // and whoever finds that they have answered must also find the answer.
-        self.published.progress.send_replace(self.lanes.iter().map(|lane| lane.progress.clone()).collect());
+        self.publish_progress();
         self.published.pending.send_replace(ledger.clone());
         self.published.durable.send_replace(ledger);
         self.review_held();

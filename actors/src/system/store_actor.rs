@@ -40,6 +40,8 @@ pub(super) struct StoreActor {
     pub commands: VecDeque<Arc<Transaction>>,
     /// Bytes that were let in and have not reached the disk.
     pub unwritten: u64,
+    /// The journal's room, as it was found since the last commit.
+    pub room: Option<u64>,
     pub work: Work,
 }
 
@@ -108,7 +110,8 @@ impl StoreActor {
         if let Some(sent) = retried {
             return Ok(Receipt { transaction: Some(sent.clone()), ledger: self.sequencer.pending.clone() });
         }
-        let room = self.journal.room();
+        let known = self.room.filter(|_| self.unwritten > 0);
+        let room = *self.room.insert(known.unwrap_or_else(|| self.journal.room()));
         if size > 0 && room < self.unwritten + size + RESERVE_BYTES {
             return Err(Error::Full(Shortage::Disk { room }));
         }
@@ -180,10 +183,14 @@ impl StoreActor {
                 }
             }
         }
-        self.pace();
+        if !replies.is_empty() {
+            self.publish_progress();
+        }
         for (reply, answer) in replies {
             let _ = reply.send(answer);
         }
+        // Last, so that no writer waits for a core behind a decider.
+        self.pace();
     }
 
     /// Gives each decider its next order, and publishes how far they are.
@@ -202,10 +209,13 @@ impl StoreActor {
                 }
             }
         }
-        let progress: Vec<Progress> = self.lanes.iter().map(|lane| lane.progress.clone()).collect();
-        let running = progress.iter().filter(|progress| progress.unavailable.is_none());
-        self.recent.shrink(running.map(|progress| progress.settled).min().unwrap_or(head));
-        self.published.progress.send_replace(progress);
+        let running = self.lanes.iter().filter(|lane| lane.progress.unavailable.is_none());
+        self.recent.shrink(running.map(|lane| lane.progress.settled).min().unwrap_or(head));
+        self.publish_progress();
+    }
+
+    pub(super) fn publish_progress(&self) {
+        self.published.progress.send_replace(self.lanes.iter().map(|lane| lane.progress.clone()).collect());
     }
 }
 
@@ -254,6 +264,7 @@ impl Handler<Committed> for StoreActor {
             return context.terminate();
         }
         let group = self.sequencer.committed();
+        self.room = None;
         self.commit();
         group.transactions.into_iter().for_each(|transaction| self.take_durable(transaction));
         self.published.durable.send_replace(self.sequencer.durable.clone());

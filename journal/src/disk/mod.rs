@@ -112,7 +112,7 @@ impl Disk {
 
         let (contents, sled) =
             (disk.contents.clone(), if inherited { Sled::Inherited } else { Sled::Absent });
-        let writer = Writer { folder, tuning, contents, mark, start, recent_bytes, sled };
+        let writer = Writer { folder, tuning, contents, mark, start, recent_bytes, sled, packed: None };
         Ok(Self { writer: Some(Mutex::new(writer)), ..disk })
     }
 

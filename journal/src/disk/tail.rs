@@ -23,6 +23,8 @@ use crate::{Error, Record, Result, Seq};
 const CHUNK_BYTES: usize = 4 << 10;
 /// Format, the lengths stored and unpacked, and the chain's hash after the frame.
 const HEADER_BYTES: usize = 4 + 4 + 4 + 32;
+/// Divides the size of sled's segments, so the file never reaches into one that sled has not begun.
+const GROWTH_BYTES: u64 = 32 << 10;
 /// Nothing is read from the live database.
 const CACHE_BYTES: u64 = 1 << 20;
 /// Far above the second or so that the longest tail takes to read.
@@ -47,7 +49,7 @@ impl Tail {
         let database = config(&path).create_new(true).open().doing("create", &path)?;
         database.flush().doing("write", &path)?;
         sync(folder)?;
-        let file = File::open(path.join("db")).doing("open", &path)?;
+        let file = File::options().write(true).open(path.join("db")).doing("open", &path)?;
         Ok(Self { database, file, compressor: Compressor::new(1).doing("write", &path)?, path })
     }
 
@@ -70,8 +72,15 @@ impl Tail {
         Ok(frame.len() as u64)
     }
 
-    pub fn bytes(&self) -> Result<u64> {
-        Ok(self.file.metadata().doing("read", &self.path)?.len())
+    /// Lengthens the file ahead of sled, since a sync costs more if it has a new length to record. Returns
+    /// the length.
+    pub fn make_room(&self) -> Result<u64> {
+        let length = self.file.metadata().doing("read", &self.path)?.len();
+        let ahead = length.next_multiple_of(GROWTH_BYTES);
+        if ahead > length {
+            self.file.set_len(ahead).doing("write", &self.path)?;
+        }
+        Ok(ahead)
     }
 }
 

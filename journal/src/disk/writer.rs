@@ -1,7 +1,8 @@
 //! The writing side of a journal on disk.
 //!
 //! The records since the last full segment are in memory. They are durable through sled, or through
-//! a short segment that the next seal replaces with a longer one.
+//! a short segment that the next seal replaces with a longer one. They are compressed as they come, so
+//! that a seal has little left to do while writes wait.
 
 use std::io::BufWriter;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use super::mark::{Mark, MarkFile};
 use super::tail::Tail;
 use super::{Shared, Tuning};
 use crate::chain::{self, Link};
+use crate::error::Doing;
 use crate::volume::{Volume, VolumeWriter};
 use crate::{Error, Journal, Log, Memory, Query, Record, Result, Seq, check_append};
 
@@ -26,7 +28,11 @@ pub(super) struct Writer {
     pub start: Link,
     pub recent_bytes: u64,
     pub sled: Sled,
+    /// The next segment, as far as it has been compressed.
+    pub packed: Option<Packed>,
 }
+
+type Packed = VolumeWriter<Vec<u8>>;
 
 pub(super) enum Sled {
     /// Every record is in a segment.
@@ -75,18 +81,28 @@ impl Writer {
 
     /// Gives back the space of the records in memory up to `base`.
     fn reseal_from(&mut self, base: Seq) -> Result<()> {
-        let mut records = self.recent()?;
+        let mut records = self.recent_after(Seq::ZERO)?;
         let kept = records.split_off(records.partition_point(|record| record.seq <= base));
-        self.start = self.start.through(&records);
+        (self.start, self.packed) = (self.start.through(&records), None);
         let recent = Memory::after(self.start.seq);
         recent.append(&kept)?;
         self.contents.write().recent = Arc::new(recent);
         self.seal(&[])
     }
 
-    fn recent(&self) -> Result<Vec<Record>> {
+    fn recent_after(&self, seq: Seq) -> Result<Vec<Record>> {
         let recent = self.contents.read().recent.clone();
-        recent.read(Query::oldest_first(Seq::ZERO..=Seq::MAX)).collect()
+        recent.read(Query::oldest_first(seq.next()..=Seq::MAX)).collect()
+    }
+
+    /// Takes the next segment, with every record that is in memory.
+    fn pack(&mut self) -> Result<Packed> {
+        let begun = self.packed.take().map_or_else(|| VolumeWriter::new(Vec::new(), self.start), Ok);
+        let mut packed = begun.doing("write", &self.folder.0)?;
+        for record in self.recent_after(packed.last())? {
+            packed.push(&record).doing("write", &self.folder.0)?;
+        }
+        Ok(packed)
     }
 
     fn guarded(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -107,7 +123,7 @@ impl Writer {
         let (mut encoded, end) = (Vec::with_capacity(bytes as usize), mark.head.through(records));
         records.iter().for_each(|record| chain::encode(record, &mut encoded));
         let frame_bytes = tail.commit(records[0].seq, &encoded, end)?;
-        let tail_bytes = tail.bytes()?;
+        let tail_bytes = tail.make_room()?;
         self.mark.raise(end)?;
         self.recent_bytes += bytes;
 
@@ -116,15 +132,17 @@ impl Writer {
         let mut contents = self.contents.write();
         contents.tail_bytes = tail_bytes;
         contents.seal_bytes += frame_bytes;
-        contents.recent.append(&records)
+        contents.recent.append(&records)?;
+        drop(contents);
+        self.packed = Some(self.pack()?);
+        Ok(())
     }
 
     /// Writes the records in memory and `more` as one segment, which makes sled needless.
     fn seal(&mut self, more: &[Record]) -> Result<()> {
-        let (mut records, mark) = (self.recent()?, self.mark.mark);
-        records.extend_from_slice(more);
+        let (packed, mark) = (self.pack()?, self.mark.mark);
         let end = mark.head.through(more);
-        let segment = write_segment(&self.folder, self.start, &records, end)?;
+        let segment = finish_segment(&self.folder, self.start, packed, more, end)?;
         self.mark.set(Mark { head: end, tail_after: None, ..mark })?;
 
         let mut contents = self.contents.write();
@@ -145,10 +163,15 @@ impl Writer {
 }
 
 pub(super) fn write_segment(folder: &Folder, after: Link, records: &[Record], end: Link) -> Result<Volume> {
+    let begun = VolumeWriter::new(Vec::new(), after).doing("write", &folder.0)?;
+    finish_segment(folder, after, begun, records, end)
+}
+
+fn finish_segment(folder: &Folder, after: Link, begun: Packed, rest: &[Record], end: Link) -> Result<Volume> {
     let path = folder.segment(after.seq);
     folder.publish(&path, |file| {
-        let mut volume = VolumeWriter::new(BufWriter::with_capacity(1 << 18, file), after)?;
-        records.iter().try_for_each(|record| volume.push(record))?;
+        let mut volume = begun.moved_to(BufWriter::with_capacity(1 << 18, file))?;
+        rest.iter().try_for_each(|record| volume.push(record))?;
         volume.finish(end).map(drop)
     })?;
     Volume::open(&path)

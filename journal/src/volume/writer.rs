@@ -16,7 +16,14 @@ const POSTINGS_PER_PAGE: usize = 256;
 const ZSTD_LEVEL: i32 = 2;
 
 pub(crate) struct VolumeWriter<W> {
-    pieces: Pieces<W>,
+    output: W,
+    layout: Layout,
+}
+
+/// All that the end of the volume has to say about what came before.
+struct Layout {
+    offset: u64,
+    compressor: Compressor<'static>,
     after: Link,
     directory: Directory,
     postings: Vec<Posting>,
@@ -27,31 +34,20 @@ pub(crate) struct VolumeWriter<W> {
     last: Seq,
 }
 
-struct Pieces<W> {
-    output: W,
-    offset: u64,
-    compressor: Compressor<'static>,
-}
-
-impl<W: Write> Pieces<W> {
-    fn put(&mut self, unpacked: &[u8]) -> io::Result<Piece> {
-        let bytes = self.compressor.compress(unpacked)?;
-        self.output.write_all(&bytes)?;
-        let (offset, stored) = (self.offset, bytes.len() as u64);
-        self.offset += stored;
-        Ok(Piece { offset, stored, unpacked: unpacked.len() as u64, checksum: checksum(&bytes) })
+impl VolumeWriter<Vec<u8>> {
+    /// Writes what it has so far to `output`, and goes on there.
+    pub fn moved_to<W: Write>(self, mut output: W) -> io::Result<VolumeWriter<W>> {
+        output.write_all(&self.output)?;
+        Ok(VolumeWriter { output, layout: self.layout })
     }
 }
 
 impl<W: Write> VolumeWriter<W> {
     pub fn new(mut output: W, after: Link) -> io::Result<Self> {
         output.write_all(SIGNATURE)?;
-        Ok(Self {
-            pieces: Pieces {
-                output,
-                offset: SIGNATURE.len() as u64,
-                compressor: Compressor::new(ZSTD_LEVEL)?,
-            },
+        let layout = Layout {
+            offset: SIGNATURE.len() as u64,
+            compressor: Compressor::new(ZSTD_LEVEL)?,
             after,
             directory: Directory::default(),
             postings: Vec::new(),
@@ -59,7 +55,13 @@ impl<W: Write> VolumeWriter<W> {
             block: Vec::new(),
             block_start: (after.seq, 0),
             last: after.seq,
-        })
+        };
+        Ok(Self { output, layout })
+    }
+
+    /// The seq up to which it has the records.
+    pub fn last(&self) -> Seq {
+        self.layout.last
     }
 
     pub fn snapshot(&mut self, content: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -69,47 +71,61 @@ impl<W: Write> VolumeWriter<W> {
     }
 
     pub fn push(&mut self, record: &Record) -> io::Result<()> {
-        if self.block.is_empty() {
-            self.block_start = (record.seq, record.time.as_microsecond());
+        let Layout { block, block_start, last, postings, directory, .. } = &mut self.layout;
+        if block.is_empty() {
+            *block_start = (record.seq, record.time.as_microsecond());
         }
-        chain::encode(record, &mut self.block);
-        self.last = record.seq;
-        self.postings.extend(record.tags.iter().map(|tag| Posting::new(*tag, self.directory.blocks.len())));
-        if self.block.len() >= BLOCK_BYTES { self.end_block() } else { Ok(()) }
-    }
-
-    fn end_block(&mut self) -> io::Result<()> {
-        if !self.block.is_empty() {
-            let ((first, microseconds), piece) = (self.block_start, self.pieces.put(&self.block)?);
-            self.directory.blocks.push(Block { first, last: self.last, microseconds, piece });
-            self.record_bytes += piece.unpacked;
-            self.block.clear();
-        }
-        Ok(())
+        chain::encode(record, block);
+        *last = record.seq;
+        postings.extend(record.tags.iter().map(|tag| Posting::new(*tag, directory.blocks.len())));
+        if block.len() >= BLOCK_BYTES { self.end_block() } else { Ok(()) }
     }
 
     /// `end` is the link after the last record, which every caller has at hand.
     pub fn finish(mut self, end: Link) -> io::Result<W> {
         self.end_block()?;
-        self.postings.sort_unstable();
-        self.postings.dedup();
-        for page in self.postings.chunks(POSTINGS_PER_PAGE) {
+        let mut postings = mem::take(&mut self.layout.postings);
+        postings.sort_unstable();
+        postings.dedup();
+        for page in postings.chunks(POSTINGS_PER_PAGE) {
             let bytes: Vec<u8> = page.iter().flat_map(|posting| posting.0.to_le_bytes()).collect();
-            let piece = self.pieces.put(&bytes)?;
-            self.directory.index.push(Page { first: page[0], last: page[page.len() - 1], piece });
+            let piece = self.put(&bytes)?;
+            self.layout.directory.index.push(Page { first: page[0], last: page[page.len() - 1], piece });
         }
-        let directory = bincode::serde::encode_to_vec(&self.directory, directory_encoding());
-        let footer = Footer {
-            after: self.after,
+        let Layout { after, record_bytes, ref directory, .. } = self.layout;
+        let microseconds = directory.blocks.first().map_or(0, |block| block.microseconds);
+        let directory = bincode::serde::encode_to_vec(directory, directory_encoding());
+        let directory = self.put(&directory.map_err(io::Error::other)?)?;
+        self.output.write_all(&stamp::encode(&Footer {
+            after,
             end,
-            record_bytes: self.record_bytes,
-            microseconds: self.directory.blocks.first().map_or(0, |block| block.microseconds),
-            directory: self.pieces.put(&directory.map_err(io::Error::other)?)?,
-        };
-        let mut output = self.pieces.output;
-        output.write_all(&stamp::encode(&footer))?;
-        output.flush()?;
-        Ok(output)
+            record_bytes,
+            microseconds,
+            directory,
+        }))?;
+        self.output.flush()?;
+        Ok(self.output)
+    }
+
+    fn end_block(&mut self) -> io::Result<()> {
+        let mut block = mem::take(&mut self.layout.block);
+        if !block.is_empty() {
+            let piece = self.put(&block)?;
+            let Layout { block_start: (first, microseconds), last, .. } = self.layout;
+            self.layout.directory.blocks.push(Block { first, last, microseconds, piece });
+            self.layout.record_bytes += piece.unpacked;
+            block.clear();
+        }
+        self.layout.block = block;
+        Ok(())
+    }
+
+    fn put(&mut self, unpacked: &[u8]) -> io::Result<Piece> {
+        let bytes = self.layout.compressor.compress(unpacked)?;
+        self.output.write_all(&bytes)?;
+        let (offset, stored) = (self.layout.offset, bytes.len() as u64);
+        self.layout.offset += stored;
+        Ok(Piece { offset, stored, unpacked: unpacked.len() as u64, checksum: checksum(&bytes) })
     }
 }
 
@@ -130,8 +146,8 @@ impl<W: Write> Write for SnapshotSink<'_, W> {
 
     fn flush(&mut self) -> io::Result<()> {
         if !self.unwritten.is_empty() {
-            let piece = self.volume.pieces.put(&mem::take(&mut self.unwritten))?;
-            self.volume.directory.snapshot.push(piece);
+            let piece = self.volume.put(&mem::take(&mut self.unwritten))?;
+            self.volume.layout.directory.snapshot.push(piece);
         }
         Ok(())
     }
