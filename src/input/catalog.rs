@@ -15,8 +15,9 @@ use reckon_actors::operators::kinds::{CATALOG, package_key, package_scope};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Manifest;
 use super::documents::{Documents, cause};
-use super::{Manifest, files};
+use super::files::{self, File};
 
 /// What `--catalog` takes: `NS/NAME=PATH`.
 #[derive(Clone, Debug)]
@@ -89,18 +90,10 @@ pub fn read_catalog(
     Ok((packages.chain([marker]).collect(), vec![package_scope(namespace, name)]))
 }
 
-/// Holds one document at a time. The result does not depend on the order of the documents.
+/// Holds few documents at a time. The result does not depend on the order of the documents.
 pub fn read_packages(path: &Path, on_bytes: &mut dyn FnMut(u64)) -> Result<BTreeMap<String, PackageContent>> {
     let mut packages = BTreeMap::new();
-    files::visit(path, on_bytes, &mut |file| {
-        if file.is_readable() {
-            let mut documents = Documents::new(file.name, file.content);
-            while let Some((blob, line)) = next_blob(&mut documents)? {
-                blob.add_to(&mut packages).with_context(|| format!("{}:{line}", file.name))?;
-            }
-        }
-        Ok(())
-    })?;
+    files::visit(path, on_bytes, &mut |file| read_file(file, &mut packages))?;
     // A failed `opm render` leaves an empty file, which must not wipe a catalog out.
     ensure!(
         !packages.is_empty(),
@@ -122,13 +115,20 @@ pub fn read_packages(path: &Path, on_bytes: &mut dyn FnMut(u64)) -> Result<BTree
     Ok(packages)
 }
 
-/// With the line on which it begins.
-fn next_blob(documents: &mut Documents) -> Result<Option<(Blob, usize)>> {
-    if let Some(plain) = documents.next_if_plain()? {
-        return Ok(Some(plain));
+fn read_file(file: File, packages: &mut BTreeMap<String, PackageContent>) -> Result<()> {
+    if !file.is_readable() {
+        return Ok(());
     }
-    let Some(document) = documents.next()? else { return Ok(None) };
-    Ok(Some((Blob::read(document.text).with_context(|| document.origin())?, document.line)))
+    let mut documents = Documents::new(file.name, file.content);
+    loop {
+        for (blob, line) in documents.next_plain::<Blob>()? {
+            blob.add_to(packages).with_context(|| format!("{}:{line}", file.name))?;
+        }
+        let Some(document) = documents.next()? else { return Ok(()) };
+        Blob::read(document.text)
+            .and_then(|blob| blob.add_to(packages))
+            .with_context(|| document.origin())?;
+    }
 }
 
 impl Blob {

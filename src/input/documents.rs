@@ -107,19 +107,27 @@ impl<'a> Documents<'a> {
         Ok(None)
     }
 
-    /// The next document and its line, if that is a JSON object which reads as `T` and is already in the
-    /// buffer. This spares the pass in which [`Self::next`] finds its end; all else is left to that.
-    pub fn next_if_plain<T: DeserializeOwned>(&mut self) -> Result<Option<(T, usize)>> {
+    /// The next documents with their lines, as far as they are JSON objects that read as `T` and are in
+    /// the buffer. This spares the pass in which [`Self::next`] finds an end; all else is left to that.
+    pub fn next_plain<T: DeserializeOwned>(&mut self) -> Result<Vec<(T, usize)>> {
         if self.skip_blank_lines()? != Some(b'{') {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        let mut values = serde_json::Deserializer::from_slice(self.rest()).into_iter();
-        let Some(Ok(value)) = values.next() else { return Ok(None) };
-        let (line, length) = (self.line, values.byte_offset());
-        self.json_values += 1;
-        let range = self.take(length);
-        self.text(range, line)?;
-        Ok(Some((value, line)))
+        let text = valid_start(&self.rest()[..self.rest().len().min(READ_AHEAD)]);
+        let mut values = serde_json::Deserializer::from_str(text).into_iter();
+        let (mut plain, mut line, mut start, mut end) = (Vec::new(), self.line, 0, 0);
+        while let rest = text[end..].trim_ascii_start()
+            && rest.starts_with('{')
+            && let Some(Ok(value)) = values.next()
+        {
+            let next = text.len() - rest.len();
+            line += line_ends(&text.as_bytes()[start..next]);
+            plain.push((value, line));
+            (start, end) = (next, values.byte_offset());
+        }
+        self.json_values += plain.len();
+        self.take(end);
+        Ok(plain)
     }
 
     /// Returns the first byte that is not blank, and keeps its indentation.
@@ -252,8 +260,14 @@ fn likely_cause(text: &str) -> Option<&'static str> {
     }
 }
 
+fn valid_start(bytes: &[u8]) -> &str {
+    str::from_utf8(bytes).unwrap_or_else(|error| valid_start(&bytes[..error.valid_up_to()]))
+}
+
 pub fn line_ends(text: &[u8]) -> usize {
-    text.iter().filter(|&&byte| byte == b'\n').count()
+    // Sums that fit a byte are taken many at a time.
+    let in_chunk = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(byte == b'\n')).sum::<u8>();
+    text.chunks(128).map(in_chunk).map(usize::from).sum()
 }
 
 /// The message without its position, which counts from the document and not from the file.

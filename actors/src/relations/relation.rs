@@ -190,12 +190,12 @@ impl Relation {
         data: OrdMap<String, Hidden>,
         woken: &mut Woken,
     ) {
-        let former = self.seat(unit);
-        let bag = Bag { version: former.map_or(0, |seat| seat.bag.version + 1), data };
-        let seat =
-            Seat { container, bag, created: former.is_some_and(|seat| seat.created), ..Seat::default() };
+        let seat = Seat { container, bag: Bag { version: 0, data }, ..Seat::default() };
         let (near, _) = self.link.indices(unit.application());
-        self.sides[near].seats.insert(unit.clone(), seat);
+        if let Some(former) = self.sides[near].seats.insert(unit.clone(), seat) {
+            let seat = self.seat_mut(near, unit);
+            (seat.bag.version, seat.created) = (former.bag.version + 1, former.created);
+        }
         self.set_presence(unit, Presence::Member, woken);
     }
 

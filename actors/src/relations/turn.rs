@@ -170,7 +170,7 @@ impl<'a> Turn<'a> {
     /// Brings the scopes of one unit up to date, and notes the subordinates that it lacks, in the order
     /// in which they are numbered.
     fn place(&mut self, name: UnitName, lacking: &mut BTreeSet<(RelationId, u32, UnitName, Name)>) {
-        let Some(unit) = self.model.units.get(&name) else { return };
+        let Some(mut unit) = self.model.units.get(&name).cloned() else { return };
         let anchored = unit.principal.as_ref().is_none_or(|principal| {
             let mut relations = self.model.relations_of(name.application());
             relations
@@ -178,13 +178,14 @@ impl<'a> Turn<'a> {
         });
         if !anchored {
             self.kill_unit(name.clone());
+            unit = self.model.units[&name].clone();
         }
         let application = self.model.application_of(&name);
         let (hooks, relations) = (application.hooks, application.relations.clone());
-        if hooks == Hooks::Auto && self.model.units[&name].task.is_some() {
+        if hooks == Hooks::Auto && unit.task.is_some() {
             self.complete_task(&name, |hook| UnitEvent::HookSkipped { hook });
+            unit = self.model.units[&name].clone();
         }
-        let unit = self.model.units[&name].clone();
         let free = unit.task.is_none() && (hooks == Hooks::Auto || unit.stage != Stage::New);
         for id in relations {
             let shown = self.model.shows(&name, &unit, &self.model.relations[&id]);
@@ -223,11 +224,9 @@ impl<'a> Turn<'a> {
     }
 
     fn run(&mut self, name: &UnitName) {
-        if self.model.units.get(name).is_none_or(|unit| unit.task.is_some()) {
-            return;
-        }
+        let Some(&Unit { life, task: None, .. }) = self.model.units.get(name) else { return };
         match self.model.application_of(name).hooks {
-            Hooks::Auto => self.run_until_idle(name),
+            Hooks::Auto => self.run_until_idle(name, life),
             Hooks::Agent => {
                 if let Some(choice) = self.model.choose(name) {
                     return self.offer(name, choice);
@@ -235,16 +234,16 @@ impl<'a> Turn<'a> {
             }
         }
         self.leave_silently(name);
-        if self.model.units[name].life == Life::Dying {
+        if life == Life::Dying {
             self.remove_unit(name);
         }
     }
 
     /// Hooks that write nothing give no relation new work, so each relation is drained in its turn.
-    fn run_until_idle(&mut self, unit: &UnitName) {
-        let life = self.model.units[unit].life;
+    fn run_until_idle(&mut self, unit: &UnitName, life: Life) {
         let relations = self.model.relations_of(unit.application());
-        let mut ranks = relations.map(|(id, relation)| resolver::rank(id, relation)).collect_vec();
+        let heeded = relations.filter(|(_, relation)| !relation.link.facing(unit.application()).0.implicit);
+        let mut ranks = heeded.map(|(id, relation)| resolver::rank(id, relation)).collect_vec();
         for &(_, id) in &ranks {
             self.drain(unit, life, id, |view| view.created());
         }

@@ -1,6 +1,6 @@
 //! Finds the endpoints that a bundle's relations mean, and makes up those of charms without metadata.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::{Itertools, iproduct};
@@ -152,7 +152,9 @@ impl Parties {
     fn endpoints(&self, end: &End) -> Vec<Endpoint> {
         let party = &self.0[&end.application];
         let mut known = party.offers(Some(&end.endpoint));
-        known.retain(|endpoint| party.has_metadata || party.has_units || !endpoint.is_implicit());
+        if !party.has_metadata && !party.has_units {
+            known.retain(|endpoint| party.endpoints.contains(endpoint));
+        }
         known
     }
 
@@ -161,28 +163,35 @@ impl Parties {
     fn make_up_endpoints(&mut self, pairs: &[Pair<'_>]) {
         let both_ways =
             pairs.iter().flat_map(|(_, [first, second])| [(first, second), (second, first)]).collect_vec();
+        let facing = both_ways.iter().map(|(_, far)| *far).zip(0..).into_group_map();
+        let mut hubs = both_ways.iter().map(|(near, _)| *near).sorted_by_key(|near| facing[near].len()).rev();
+        // The positions in `both_ways` whose far end is known.
+        let mut ready: BTreeSet<usize> = both_ways.iter().positions(|(_, far)| self.knows(far)).collect();
         loop {
-            let unknown = both_ways.iter().filter(|(near, _)| self.endpoints(near).is_empty()).collect_vec();
-            let facing_known = unknown
-                .iter()
-                .find_map(|(near, far)| Some((near, far, self.endpoints(far).into_iter().next()?)));
-            if let Some((near, far, known)) = facing_known {
-                self.add_counterpart(near, far, known);
-                continue;
-            }
-            let relations = unknown.iter().counts_by(|(near, _)| *near);
-            let Some((hub, _)) = unknown.iter().max_by_key(|(near, _)| relations[near]) else { return };
-            let (name, interface) = (hub.endpoint.clone(), hub.endpoint.clone());
-            self.party(hub).endpoints.push(Endpoint {
-                name,
-                role: Role::Provider,
-                interface,
-                scope: Scope::Global,
-            });
+            let made_up = match ready.pop_first().map(|at| both_ways[at]) {
+                Some((near, _)) if self.knows(near) => continue,
+                Some((near, far)) => {
+                    self.add_counterpart(near, far);
+                    near
+                }
+                None => {
+                    let Some(hub) = hubs.find(|hub| !self.knows(hub)) else { return };
+                    let (name, interface) = (hub.endpoint.clone(), hub.endpoint.clone());
+                    let provided = Endpoint { name, role: Role::Provider, interface, scope: Scope::Global };
+                    self.party(hub).endpoints.push(provided);
+                    hub
+                }
+            };
+            ready.extend(&facing[made_up]);
         }
     }
 
-    fn add_counterpart(&mut self, near: &End, far: &End, known: Endpoint) {
+    fn knows(&self, end: &End) -> bool {
+        !self.endpoints(end).is_empty()
+    }
+
+    fn add_counterpart(&mut self, near: &End, far: &End) {
+        let known = self.endpoints(far).swap_remove(0);
         let needs_subordinate = known.is_implicit() || known.scope == Scope::Container;
         let lacks_subordinate = needs_subordinate && !self.0[&far.application].subordinate;
         let party = self.party(near);

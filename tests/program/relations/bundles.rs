@@ -98,6 +98,22 @@ fn without_metadata_the_spelled_endpoints_are_used_and_the_rest_is_said() {
 }
 
 #[test]
+fn an_application_with_neither_units_nor_metadata_can_provide_juju_info() {
+    for metadata in [&["store/ntp.yaml"][..], &[]] {
+        let reckon = with_charms();
+        let endpoint = if metadata.is_empty() { "juju-info" } else { "host" };
+        let relations = format!("relations: [['idle:juju-info', 'ntp:{endpoint}']]");
+        let bundle = reckon.file(
+            "idle.yaml",
+            format!("applications: {{idle: {{charm: a}}, ntp: {{charm: ntp}}}}\n{relations}"),
+        );
+        let outcome = reckon.json(&[&["import", bundle.as_str()], metadata].concat());
+        assert_eq!(outcome["problems"]["introduced"], json!([]));
+        assert_eq!(reckon.json(&["relations", "show"])["relations"][0]["container"], true);
+    }
+}
+
+#[test]
 fn two_relations_that_would_share_a_name_are_refused() {
     let reckon = with_charms();
     let bundle = bundle(&reckon, "[['ntp:a_b', 'sql:db'], ['ntp:a-b', 'sql:db']]");

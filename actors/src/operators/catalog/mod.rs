@@ -15,6 +15,7 @@ use itertools::{Either, Itertools};
 
 pub use bundle::{Api, Bundle, Feature, Property};
 pub use channel::{Channel, Disorder, Entry, Link};
+use content::BundleContent;
 pub use content::{PackageContent, PropertyContent};
 pub use range::Range;
 pub use requirement::{Requirement, Test};
@@ -88,19 +89,10 @@ impl Content {
 impl Package {
     /// An entry whose bundle is missing is left out, and so is a channel with no entry left.
     pub fn new(name: &str, content: PackageContent) -> Self {
-        // Most properties recur in every version, and are read and kept once.
-        let mut known = HashMap::new();
-        let bundles = content.bundles.iter().map(|bundle| {
-            let properties = bundle.properties.iter().map(|property| {
-                let read = || Arc::new(Property::new(property.clone()));
-                known.entry((&*property.r#type, property.value.get())).or_insert_with(read).clone()
-            });
-            Arc::new(Bundle::new(bundle.name.clone(), properties.collect()))
-        });
-        let bundles =
-            bundles.sorted_by(|a, b| (&a.version, &a.name).cmp(&(&b.version, &b.name))).collect_vec();
+        let (mut bundles, properties) = read_bundles(&content.bundles);
+        bundles.sort_by(|a, b| (&a.version, &a.name).cmp(&(&b.version, &b.name)));
         let itself = Feature::Package(name.to_owned());
-        let offered = known.values().filter_map(|property| property.feature());
+        let offered = properties.iter().filter_map(|property| property.feature());
         let features = offered.chain([&itself]).sorted_unstable().dedup().cloned().collect();
         let ranks: HashMap<&String, usize> = bundles.iter().map(|bundle| &bundle.name).zip(0..).collect();
 
@@ -124,4 +116,26 @@ impl Package {
     pub fn is_default(&self, channel: &Channel) -> bool {
         channel.name == self.default_channel
     }
+}
+
+/// Also returns the distinct properties. Most recur in every version, and are read and kept once.
+fn read_bundles(contents: &[BundleContent]) -> (Vec<Arc<Bundle>>, Vec<Arc<Property>>) {
+    let (mut bundles, mut distinct) = (Vec::<Arc<Bundle>>::new(), Vec::new());
+    let mut known = HashMap::new();
+    for content in contents {
+        let properties = content.properties.iter().enumerate().map(|(at, property)| {
+            let text = (&*property.r#type, property.value.get());
+            // Mostly the bundle before has it in the same place, which spares hashing it.
+            let neighbour = bundles.last().and_then(|bundle| bundle.properties.get(at));
+            neighbour.filter(|neighbour| neighbour.text() == text).cloned().unwrap_or_else(|| {
+                let position = *known.entry(text).or_insert_with(|| {
+                    distinct.push(Arc::new(Property::new(property.clone())));
+                    distinct.len() - 1
+                });
+                distinct[position].clone()
+            })
+        });
+        bundles.push(Arc::new(Bundle::new(content.name.clone(), properties.collect())));
+    }
+    (bundles, distinct)
 }
