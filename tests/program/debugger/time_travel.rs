@@ -93,7 +93,7 @@ async fn get_at_equals_a_replay_up_to_there_for_every_seq() {
         }
         states.push((header.first, replay.machine().ledger.objects().clone(), answers.objects().clone()));
     }
-    assert!(replay.divergence.is_none() && replay.decisions > 12);
+    assert!(replay.divergence().is_none() && replay.decisions() > 12);
 
     let answer = |it: &Value| (it["metadata"]["name"].clone(), it["status"].clone());
     for seq in (0..=head.0).map(Seq) {
