@@ -17,6 +17,7 @@ use reckon_actors::model::Source;
 use reckon_actors::shards::Shards;
 use reckon_actors::store::Proposal;
 use reckon_actors::system::System;
+use reckon_journal::{Disk, Log, Query, Seq};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
@@ -81,7 +82,19 @@ pub fn rows(scale: usize) -> Vec<Row> {
     let allowed = (3.0 * written.live_bytes as f64 / MB + 100.0).round();
     let mut rows = vec![
         row("Writing and deciding", inputs as f64 / written.seconds, "inputs/s", None),
+        row(
+            "Scanning alone, on one core",
+            median(&|_| records_scanned_per_second(&killed)),
+            "records/s",
+            None,
+        ),
         row("Full `replay`", inputs as f64 / median(&|run| run.replay), "inputs/s", Some(100_000.0)),
+        row(
+            "The same, counting decisions too",
+            written.head as f64 / median(&|run| run.replay),
+            "records/s",
+            None,
+        ),
         row("Restart after `kill -9`, to ready", median(&|run| run.ready), "s", at_size(2.0)),
         row("The same, until every decider answers", median(&|run| run.caught_up), "s", None),
         row("Resident memory", median(&|run| run.resident_bytes) / MB, "MB", Some(allowed)),
@@ -123,6 +136,14 @@ impl Run {
         fs::remove_dir_all(data).expect("it was just made");
         Self { ready, caught_up, answers, resident_bytes, replay }
     }
+}
+
+/// What bounds a replay on this machine: the records are unpacked and checked, and not decoded.
+fn records_scanned_per_second(data: &Path) -> f64 {
+    let journal = Disk::read_only(DataDir::new(data).journal()).expect("a journal");
+    let began = Instant::now();
+    let records = journal.read(Query::oldest_first(Seq::ZERO..=Seq::MAX)).process_results(|all| all.count());
+    records.expect("it is sound") as f64 / began.elapsed().as_secs_f64()
 }
 
 /// Segments and snapshots never change, so they are linked.
@@ -196,7 +217,6 @@ fn manifests(scale: usize) -> impl Iterator<Item = Value> {
     let class = json!({ "controllerName": "example.com/nginx" });
     let settings = [
         manifest("gateway.networking.k8s.io/v1", "GatewayClass", "/nginx", class),
-        manifest(OWN, "ShardPolicy", "/default", json!({ "replicas": 10, "algorithm": "round-robin" })),
         manifest(OWN, "Catalog", "olm/main", json!({})),
         package(),
     ];
@@ -204,6 +224,12 @@ fn manifests(scale: usize) -> impl Iterator<Item = Value> {
         move |n| [route(n, gateways, 0), service(n, gateways, 0), slice(n, 0), application(n, 0)];
     let objects = (settings.into_iter().chain((0..gateways).map(gateway)))
         .chain((0..CLUSTERS).map(cluster))
+        .chain([manifest(
+            OWN,
+            "ShardPolicy",
+            "/default",
+            json!({ "replicas": 10, "algorithm": "round-robin" }),
+        )])
         .chain((0..CHARMS * scale).map(|n| charm(n, 0)))
         .chain((0..SUBSCRIPTIONS * scale).map(|n| subscription(n, 0)))
         .chain((0..services).flat_map(of_service));
@@ -229,9 +255,9 @@ fn manifest(api_version: &str, kind: &str, path: &str, spec: Value) -> Value {
     json!({ "apiVersion": api_version, "kind": kind, "metadata": { "namespace": namespace, "name": name }, "spec": spec })
 }
 
-/// With four endpoints it has about 1 KiB.
+/// With five endpoints, the mean input has about 1 KiB.
 fn slice(n: usize, revision: usize) -> Value {
-    slice_of_pods(n, revision..revision + 4)
+    slice_of_pods(n, revision..revision + 5)
 }
 
 fn server(n: usize) -> String {

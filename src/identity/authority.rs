@@ -50,12 +50,12 @@ impl Authority {
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but rcgen and kube use it too")]
 pub fn provider() -> CryptoProvider {
-    // By default P-384 comes first, which takes milliseconds where the others take microseconds.
-    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    // Without P-384: clients that put it first get it, and it takes milliseconds. Each has P-256 too.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
     CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }
 }
 
-/// On P-256. With rcgen's default, P-384, a thousand clients that reconnect wait for seconds.
+/// On P-256. rcgen's default is P-384, with which each handshake takes milliseconds.
 fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }

@@ -101,7 +101,7 @@ fn tags(header: &Header, record: &Record) -> Vec<Tag> {
 pub(super) fn decode(stored: &reckon_journal::Record) -> Result<Entry> {
     let seq = stored.seq;
     let unreadable = |cause: String| Error::Unreadable { what: format!("record {seq}"), cause };
-    let (payload, length) = bincode::serde::decode_from_slice(&stored.payload, bincode_config())
+    let (payload, length) = bincode::serde::borrow_decode_from_slice(&stored.payload, bincode_config())
         .map_err(|cause| unreadable(format!("{cause}; a later release of reckon may have written it")))?;
     if length != stored.payload.len() {
         return Err(unreadable("bytes follow its end".into()));

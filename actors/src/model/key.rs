@@ -104,7 +104,10 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind().name, self.path())
+        match self.namespace() {
+            "" => write!(f, "{}/{}", self.kind().name, self.name()),
+            _ => f.write_str(&self.text[self.kind_at as usize..]),
+        }
     }
 }
 
@@ -148,8 +151,21 @@ impl Serialize for Key {
 
 impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        Self::parse(&text).ok_or_else(|| de::Error::custom("expected group/Kind/namespace/name"))
+        deserializer.deserialize_str(KeyVisitor)
+    }
+}
+
+struct KeyVisitor;
+
+impl de::Visitor<'_> for KeyVisitor {
+    type Value = Key;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("group/Kind/namespace/name")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Key, E> {
+        Key::parse(text).ok_or_else(|| E::custom("expected group/Kind/namespace/name"))
     }
 }
 

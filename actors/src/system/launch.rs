@@ -9,6 +9,7 @@ use std::time::Duration;
 use actix::dev::channel::{AddressReceiver, channel};
 use actix::{Actor, Addr, Arbiter, Context};
 use reckon_journal::Journal;
+use tokio::runtime::Builder;
 use tokio::sync::watch;
 
 use super::admin::Work;
@@ -128,7 +129,8 @@ pub(super) fn launch(actors: Vec<Unstarted>) -> (actix::System, JoinHandle<()>) 
 }
 
 fn start(actor: Unstarted) -> Arbiter {
-    let arbiter = Arbiter::new();
+    // No actor has a timer or a socket, and without their drivers a thread wakes sooner.
+    let arbiter = Arbiter::with_tokio_rt(|| Builder::new_current_thread().build().expect("a runtime"));
     arbiter.spawn_fn(|| drop(actix::spawn(actor())));
     arbiter
 }

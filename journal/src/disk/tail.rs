@@ -25,6 +25,8 @@ const CHUNK_BYTES: usize = 4 << 10;
 const HEADER_BYTES: usize = 4 + 4 + 4 + 32;
 /// Divides the size of sled's segments, so the file never reaches into one that sled has not begun.
 const GROWTH_BYTES: u64 = 32 << 10;
+/// Writers wait for this, and the frame is kept only until the next seal.
+const ZSTD_LEVEL: i32 = -1;
 /// Nothing is read from the live database.
 const CACHE_BYTES: u64 = 1 << 20;
 /// Far above the second or so that the longest tail takes to read.
@@ -50,7 +52,7 @@ impl Tail {
         database.flush().doing("write", &path)?;
         sync(folder)?;
         let file = File::options().write(true).open(path.join("db")).doing("open", &path)?;
-        Ok(Self { database, file, compressor: Compressor::new(1).doing("write", &path)?, path })
+        Ok(Self { database, file, compressor: Compressor::new(ZSTD_LEVEL).doing("write", &path)?, path })
     }
 
     /// Stores encoded records that start at `first` and lead to `end`, and returns the frame's size.

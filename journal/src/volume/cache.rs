@@ -8,7 +8,7 @@ use super::{Directory, Piece};
 use crate::{Record, Result};
 
 /// Larger pieces are not kept, which with the number of slots bounds the memory.
-const LARGEST: u64 = 256 << 10;
+const LARGEST: u64 = 384 << 10;
 
 #[derive(Default)]
 pub(crate) struct Caches {

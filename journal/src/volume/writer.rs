@@ -10,10 +10,11 @@ use crate::chain::{self, Link, checksum};
 use crate::{Record, Seq, stamp};
 
 /// Larger blocks compress better, and make one record dearer to read.
-const BLOCK_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = 256 << 10;
 const SNAPSHOT_PIECE_BYTES: usize = 1 << 20;
 const POSTINGS_PER_PAGE: usize = 256;
-const ZSTD_LEVEL: i32 = 2;
+/// On records, the next few levels are slower and no smaller.
+const ZSTD_LEVEL: i32 = 1;
 
 pub(crate) struct VolumeWriter<W> {
     output: W,
