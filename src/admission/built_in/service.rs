@@ -54,7 +54,13 @@ pub fn allocate(others: Others, service: &mut Value, old: Option<&Value>) -> Vec
             }
             None if allocates => {
                 let kept = earlier["nodePort"].as_i64().filter(|kept| !given.contains(kept));
-                port.set("nodePort", kept.or_else(|| free.next()).map(Value::from));
+                match kept.or_else(|| free.next()) {
+                    Some(number) => port["nodePort"] = number.into(),
+                    None => {
+                        let field = format_args!("spec.ports[{index}].nodePort");
+                        causes.push(Cause::required(field).saying("every node port is allocated"));
+                    }
+                }
             }
             _ => {}
         }

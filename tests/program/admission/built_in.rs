@@ -36,6 +36,18 @@ fn a_service_keeps_its_address_and_port_and_no_other_can_have_them() {
 }
 
 #[test]
+fn a_service_is_refused_when_the_node_ports_run_out() {
+    let reckon = Reckon::new();
+    let daemon = reckon.serve(&[]);
+    let ports = Vec::from_iter((1..=2769).map(|port| json!({"name": format!("p{port}"), "port": port})));
+    let service = object("v1", "Service", "a", json!({"spec": {"type": "NodePort", "ports": ports}}));
+    assert_eq!(
+        causes(&Api::at(&daemon.kubeconfig).send("POST", SERVICES, &[JSON], service).expect(422)),
+        ["spec.ports[2768].nodePort: Required value: every node port is allocated"]
+    );
+}
+
+#[test]
 fn an_apply_adds_defaults_and_nothing_else() {
     let reckon = Reckon::new();
     let daemon = reckon.serve(&[]);
