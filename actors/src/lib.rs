@@ -13,6 +13,7 @@ pub mod replay;
 pub mod shards;
 pub mod store;
 pub mod system;
+pub mod words;
 
 use decider::Blueprint;
 

@@ -79,7 +79,7 @@ impl Machine {
     /// nothing if the proposal changes nothing.
     pub fn propose(&mut self, proposal: Proposal) -> Result<Vec<Transaction>, Refusal> {
         let roster: Vec<Blueprint> = self.seats.iter().map(|seat| seat.blueprint).collect();
-        let Some(input) = self.ledger.propose(proposal, &roster)? else { return Ok(Vec::new()) };
+        let Some(input) = self.ledger.propose_within(proposal, &roster)? else { return Ok(Vec::new()) };
         let (id, cause) = (input.header.id, input.header.last);
         let mut transactions = vec![input];
         for (number, seat) in (1..).zip(&mut self.seats) {

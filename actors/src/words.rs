@@ -1,4 +1,4 @@
-//! Small pieces of English.
+//! Small pieces of text for people.
 
 use std::fmt::Display;
 
@@ -14,12 +14,30 @@ pub fn list<T: Display>(
     items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
     limit: usize,
 ) -> String {
+    series(items, limit, "and")
+}
+
+/// Likewise, with any conjunction.
+pub fn series<T: Display>(
+    items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+    limit: usize,
+    conjunction: &str,
+) -> String {
     let items = items.into_iter();
     let more = items.len().saturating_sub(limit);
     let mut shown = items.take(limit).map(|item| item.to_string()).collect_vec();
     shown.extend((more > 0).then(|| format!("{more} more")));
     match shown.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        Some((last, others)) if !others.is_empty() => format!("{} {conjunction} {last}", others.join(", ")),
         _ => shown.concat(),
+    }
+}
+
+/// `word` as a shell reads it back, for a command that people paste.
+pub fn shell_word(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@=+".contains(c)) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }

@@ -60,7 +60,7 @@ fn record(journal: &dyn Journal, records: usize) {
             let write = Write::put(CONFIG_MAP.key(&namespace, &name), Draft::new(manifest));
             let proposal =
                 Proposal { time: start + interval * number as i32, ..Proposal::now(source, vec![write]) };
-            ledger.propose(proposal, &[]).unwrap().unwrap()
+            ledger.propose(proposal).unwrap().unwrap()
         });
         journal.append(&transactions.collect_vec().iter().flat_map(encode).collect_vec()).unwrap();
     }

@@ -27,9 +27,9 @@ static STORE: LazyLock<Ledger> = LazyLock::new(|| {
     let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": "default" } });
     let mut ledger = Ledger::default();
     let write = Write::put(NAMESPACE.key("", "default"), Draft::new(namespace));
-    ledger.propose(proposal(vec![write]), &[]).unwrap();
+    ledger.propose(proposal(vec![write])).unwrap();
     let created = request(ledger.objects(), "").create(WEB.as_bytes(), Encoding::Json).unwrap();
-    ledger.propose(proposal(created.into_writes(&DigestKey([0; 32]))), &[]).unwrap();
+    ledger.propose(proposal(created.into_writes(&DigestKey([0; 32])))).unwrap();
     ledger
 });
 

@@ -1,6 +1,7 @@
 //! Server-side apply.
 
 use itertools::Itertools;
+use reckon_actors::model::LAST_APPLIED;
 use serde_json::{Value, json};
 
 use super::built_in::{self, Completeness};
@@ -11,7 +12,6 @@ use crate::patch::{self, Fields, Manager, Operation};
 use crate::schema::{CAUSES_LIMIT, Cause, Reason};
 use crate::tree::Tree;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The manager that may take over from client-side apply.
 const KUBECTL: &str = "kubectl";
 /// The manager of all that an object held when it had no record of owners.

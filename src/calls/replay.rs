@@ -141,6 +141,6 @@ fn pinning(node: &Node, user: &User, feed: Feed, start: &Machine) -> Result<Alte
     let first = start
         .ledger
         .clone()
-        .propose(Proposal { time: Timestamp::UNIX_EPOCH, ..proposal }, node.system.roster())?;
+        .propose_within(Proposal { time: Timestamp::UNIX_EPOCH, ..proposal }, node.system.roster())?;
     Ok(Alteration::With { first, keys, scopes })
 }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Write};
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
+pub use reckon_actors::words::count;
 
 /// A reply that can be shown to people.
 pub trait Render {
@@ -192,11 +193,6 @@ pub fn bad(text: impl Display) -> Span {
     styled(AnsiColor::Red.on_default(), text)
 }
 
-/// `1 object`, `2 objects`.
-pub fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
-}
-
 pub fn size(bytes: u64) -> impl Display {
     indicatif::HumanBytes(bytes)
 }
@@ -210,9 +206,7 @@ pub fn time(time: Timestamp) -> impl Display {
 
 /// A path or a name as it is typed in a shell.
 pub fn shell_word(word: impl AsRef<OsStr>) -> String {
-    let text = word.as_ref().to_string_lossy();
-    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-./=_".contains(c));
-    if is_plain { text.into_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    reckon_actors::words::shell_word(&word.as_ref().to_string_lossy())
 }
 
 #[cfg(test)]

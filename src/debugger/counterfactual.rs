@@ -73,7 +73,7 @@ impl World {
         let outputs: Vec<Output> = outputs.collect();
         for (seat, output) in self.machine.seats.iter().zip(&outputs).filter(|(_, it)| !it.writes.is_empty())
         {
-            let writes = Output { writes: output.writes.clone(), ..Output::default() };
+            let writes = output.writes.clone();
             self.published.record_output(input.header.id, seat.blueprint.name, input.header.last, writes);
         }
         outputs

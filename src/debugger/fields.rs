@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::{EitherOrBoth, Itertools};
-use reckon_actors::model::Object;
+use reckon_actors::model::{LAST_APPLIED, Object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// Changes with every write, or repeats the object, and so tells nothing.
 const BOOKKEEPING: [&str; 5] = ["resourceVersion", "generation", "managedFields", "uid", "creationTimestamp"];
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FieldChange {

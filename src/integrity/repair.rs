@@ -78,7 +78,7 @@ fn record_gap(folder: &Path, seq: Seq) -> Result<()> {
     let gap = Gap { from: last.time(), until: Timestamp::now(), kinds: Vec::new(), reason };
     let proposal = Proposal::now(Source::Daemon { task: "repair".into() }, vec![Write::Note(Fact::Gap(gap))]);
     let mut ledger = Ledger::new(Objects::default(), seq.previous(), last.time());
-    let transaction = ledger.propose(proposal, &[])?.expect("a note is always a change");
+    let transaction = ledger.propose(proposal)?.expect("a note is always a change");
     disk.append(&Vec::from_iter(history::encode(&transaction)))?;
     Ok(disk.close()?)
 }

@@ -13,7 +13,7 @@ fn stored(objects: impl IntoIterator<Item = Value>) -> Objects {
     };
     let source = Source::Decider { actor: "test".into(), cause: Default::default() };
     let mut ledger = Ledger::default();
-    ledger.propose(Proposal::now(source, objects.into_iter().map(put).collect()), &[]).unwrap();
+    ledger.propose(Proposal::now(source, objects.into_iter().map(put).collect())).unwrap();
     ledger.objects().clone()
 }
 

@@ -268,7 +268,7 @@ impl Recorder {
         // The version of a quiet collection expires all the time, on a server that sends no bookmarks.
         if blind.contains_key(&Blindness::Expired)
             && matches!(
-                self.node.system.pending().propose(self.proposal(None, differences.to_vec()), &[]),
+                self.node.system.pending().propose(self.proposal(None, differences.to_vec())),
                 Ok(None)
             )
         {

@@ -5,6 +5,7 @@ mod admission;
 mod api;
 mod api_client;
 mod clients;
+mod code_map;
 mod commands;
 mod debugger;
 mod demo;

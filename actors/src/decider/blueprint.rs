@@ -3,6 +3,7 @@
 use super::runner::contained;
 use super::{AnyRunner, Change, Decider, Refused, Runner, RunnerError};
 use crate::model::{Fact, Json, Key, Kind, Objects, Transaction};
+use crate::store::Limits;
 
 type Restore = fn(&Objects, Option<(u32, &Json)>) -> Result<Box<dyn AnyRunner>, RunnerError>;
 
@@ -49,5 +50,14 @@ impl Blueprint {
                 Fact::Upgraded(upgrade) => upgrade.actor == self.name,
                 fact => fact.key().is_some_and(|key| self.reads.contains(&key.kind())),
             })
+    }
+}
+
+impl Limits for Blueprint {
+    fn check(&self, objects: &Objects, key: &Key) -> Result<(), String> {
+        match self.reads.contains(&key.kind()) {
+            true => (self.check_limits)(objects, key).map_err(|Refused(reason)| reason),
+            false => Ok(()),
+        }
     }
 }

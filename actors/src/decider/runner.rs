@@ -188,11 +188,13 @@ impl Output {
             && self.answer.is_none()
             && self.writes.is_empty()
     }
+}
 
-    pub(crate) fn into_writes(self) -> Vec<Write> {
-        let decisions = self.decisions.into_iter().map(Fact::Decision);
-        let warnings = self.warnings.into_iter().map(Fact::Warning);
-        let answer = self.answer.map(|answer| Fact::Answer(answer.map_err(|refused| refused.0)));
-        decisions.chain(warnings).chain(answer).map(Write::Note).chain(self.writes).collect()
+impl From<Output> for Vec<Write> {
+    fn from(output: Output) -> Self {
+        let decisions = output.decisions.into_iter().map(Fact::Decision);
+        let warnings = output.warnings.into_iter().map(Fact::Warning);
+        let answer = output.answer.map(|answer| Fact::Answer(answer.map_err(|refused| refused.0)));
+        decisions.chain(warnings).chain(answer).map(Write::Note).chain(output.writes).collect()
     }
 }

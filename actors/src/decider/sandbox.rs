@@ -84,6 +84,6 @@ impl<D: Decider> Sandbox<D> {
     fn commit(&mut self, writes: Vec<Write>) -> Result<Option<Transaction>, Refusal> {
         let source = Source::Command { user: "sandbox".into() };
         let proposal = Proposal { id: Uuid::nil(), time: Timestamp::UNIX_EPOCH, source, writes };
-        self.ledger.propose(proposal, &[Blueprint::of::<D>()])
+        self.ledger.propose_within(proposal, &[Blueprint::of::<D>()])
     }
 }

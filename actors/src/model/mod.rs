@@ -19,5 +19,5 @@ pub use key::{Key, Kind, Scope};
 pub use object::{Metadata, Object};
 pub use objects::Objects;
 pub use reckon_journal::Seq;
-pub use secret::SecretFacts;
+pub use secret::{LAST_APPLIED, SecretFacts};
 pub use transaction::{Decided, Entry, Fact, Gap, Header, Record, Source, Transaction, Upgrade};

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{ClusterFacts, Digest, DigestKey};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// The annotation in which `kubectl apply` repeats an object, with any values of a Secret.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Journaled beside each Secret. Deciders and the digest read this and never the values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

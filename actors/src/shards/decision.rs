@@ -10,9 +10,9 @@ use super::cluster::{Cluster, IN_CLUSTER, Server, published_key, shown};
 use super::fleet::{Delta, Fleet};
 use super::settings::{MAIN_CONFIG_MAP, Settings};
 use super::table::{Layout, Rule, Seat};
-use super::words::count;
 use crate::decider::Decision;
 use crate::model::Key;
+use crate::words::count;
 
 /// `from` or `to` is `None` where the cluster was or is absent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

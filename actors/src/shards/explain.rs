@@ -8,11 +8,11 @@ use super::fleet::Fleet;
 use super::installation::SHARD_MAP;
 use super::settings::{MAIN_CONFIG_MAP, policy_key};
 use super::table::Seat;
-use super::words::{count, list};
 use super::{APPLICATION, Algorithm, CLUSTER_SHARD, SHARD_POLICY};
 use crate::decider::{Change, Explanation, Subject};
 use crate::model::kinds::{CONFIG_MAP, SECRET};
 use crate::model::{Key, Objects};
+use crate::words::{count, list};
 
 impl Fleet {
     pub fn published_as(&self, key: &Key) -> Option<&Seat> {

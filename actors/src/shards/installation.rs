@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::controller::{Controller, Lookup, config_entry};
-use super::words::count;
 use super::{DEPLOYMENT, STATEFUL_SET};
 use crate::decider::{Basis, Problem};
 use crate::model::kinds::CONFIG_MAP;
 use crate::model::{Key, Objects};
+use crate::words::count;
 
 pub const REPLICAS_VARIABLE: &str = "ARGOCD_CONTROLLER_REPLICAS";
 pub const SHARD_MAP: &str = "argocd-app-controller-shard-cm";

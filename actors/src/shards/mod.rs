@@ -21,7 +21,6 @@ mod table;
 mod tests;
 mod unknown;
 mod what_if;
-mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

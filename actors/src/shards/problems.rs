@@ -12,10 +12,10 @@ use super::fleet::{Delta, Fleet};
 use super::installation::{Owner, REPLICAS_VARIABLE};
 use super::settings::policy_key;
 use super::table::Seat;
-use super::words::{count, list};
 use super::{Shard, ring};
 use crate::decider::{Basis, Problem};
 use crate::model::Key;
+use crate::words::{count, list};
 
 const FOLLOW_A_PLAN: &str = "Pin every cluster: `reckon shards pins` prints a balanced plan.";
 const LONGEST_LIST: usize = 50;

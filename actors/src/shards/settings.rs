@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::controller::{Controller, Lookup, config_entry};
 use super::installation::{Installation, Owner, REPLICAS_VARIABLE};
 use super::table::Layout;
-use super::words::{count, list};
 use super::{SHARD_POLICY, Shard};
 use crate::decider::{Basis, Problem};
 use crate::model::kinds::CONFIG_MAP;
 use crate::model::{Key, Objects};
+use crate::words::{count, list};
 
 /// Far above real use. It bounds the ring, which has a thousand points for each replica.
 pub const MAX_REPLICAS: u32 = 1000;

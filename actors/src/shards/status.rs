@@ -6,10 +6,10 @@ use super::cluster::{SKIP_ANNOTATION, Written, published_key};
 use super::installation::Owner;
 use super::settings::Settings;
 use super::table::{Layout, Placement, Rule, Seat, legacy_hash};
-use super::words::count;
 use super::{Algorithm, Shard, ShardAssigned};
 use crate::decider::Step;
 use crate::model::Key;
+use crate::words::count;
 
 const SHARD_LABEL: &str = "reckon.dev/shard";
 

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::cluster::{Server, published_key, shown};
 use super::fleet::Fleet;
 use super::table::Seat;
-use super::words::list;
 use super::{Algorithm, Shard, Shards, ring};
 use crate::model::Key;
+use crate::words::list;
 
 /// What is not known of a Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::cluster::{Cluster, IN_CLUSTER, Server, Written};
 use super::fleet::Fleet;
 use super::table::{Layout, Table};
-use super::words::count;
 use super::{Algorithm, MAX_REPLICAS, Move, Shard, Shards};
 use crate::decider::Refused;
+use crate::words::count;
 
 /// Settings to try. What is left out stays as it is today.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

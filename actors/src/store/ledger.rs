@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::{Expect, Proposal, Refusal, Rejection, Write};
-use crate::decider::{Blueprint, Output};
+use super::{Expect, Limits, Proposal, Refusal, Rejection, Write};
 use crate::model::kinds::GATEWAY_GROUP;
 use crate::model::{Draft, Fact, Header, Key, Objects, Record, Scope, Seq, Source, Transaction};
 
@@ -46,10 +45,36 @@ impl Ledger {
     }
 
     /// Applies a proposal, and returns the transaction to journal: none if it changes nothing.
-    pub fn propose(
+    pub fn propose(&mut self, proposal: Proposal) -> Result<Option<Transaction>, Refusal> {
+        self.post(proposal, |_, _| Ok(()))
+    }
+
+    /// Likewise, unless an object that it stores is over one of `limits`.
+    pub fn propose_within(
         &mut self,
         proposal: Proposal,
-        roster: &[Blueprint],
+        limits: &[impl Limits],
+    ) -> Result<Option<Transaction>, Refusal> {
+        self.post(proposal, |objects, key| limits.iter().try_for_each(|limits| limits.check(objects, key)))
+    }
+
+    /// Applies a decider's output. It takes the time of the last input, so that only inputs move the clock.
+    pub fn record_output(
+        &mut self,
+        id: Uuid,
+        actor: &str,
+        cause: Seq,
+        output: impl Into<Vec<Write>>,
+    ) -> Option<Transaction> {
+        let source = Source::Decider { actor: actor.to_owned(), cause };
+        let proposal = Proposal { id, time: self.time, source, writes: output.into() };
+        self.propose(proposal).expect("a decider's writes are unconditional")
+    }
+
+    fn post(
+        &mut self,
+        proposal: Proposal,
+        check: impl Fn(&Objects, &Key) -> Result<(), String>,
     ) -> Result<Option<Transaction>, Refusal> {
         let Proposal { id, time, source, writes } = proposal;
         let time = Timestamp::from_microsecond(time.as_microsecond()).expect("rounded toward the epoch");
@@ -59,28 +84,20 @@ impl Ledger {
         let mut posting = Posting { ledger: self.clone(), id, records: Vec::new() };
         posting.ledger.time = time.max(self.time);
         posting.post_all(writes)?;
-        posting.check_limits(roster)?;
 
         let Posting { ledger, records, .. } = posting;
+        for record in &records {
+            if let Fact::Put { key, .. } = &record.fact {
+                check(&ledger.objects, key)
+                    .map_err(|reason| Refusal::OverLimit { key: key.clone(), reason })?;
+            }
+        }
         if records.is_empty() {
             return Ok(None);
         }
         let header = Header { id, time: ledger.time, source, first: self.head.next(), last: ledger.head };
         *self = ledger;
         Ok(Some(Transaction { header, records }))
-    }
-
-    /// Applies a decider's output. It takes the time of the last input, so that only inputs move the clock.
-    pub fn record_output(
-        &mut self,
-        id: Uuid,
-        actor: &str,
-        cause: Seq,
-        output: Output,
-    ) -> Option<Transaction> {
-        let source = Source::Decider { actor: actor.to_owned(), cause };
-        let proposal = Proposal { id, time: self.time, source, writes: output.into_writes() };
-        self.propose(proposal, &[]).expect("a decider's writes are unconditional")
     }
 }
 
@@ -185,17 +202,6 @@ impl Posting {
         self.ledger.head = self.ledger.head.next();
         let displaced = self.ledger.objects.fold(&fact);
         self.records.push(Record { seq: self.ledger.head, fact, displaced });
-    }
-
-    fn check_limits(&self, roster: &[Blueprint]) -> Result<(), Refusal> {
-        for record in &self.records {
-            let Fact::Put { key, .. } = &record.fact else { continue };
-            for decider in roster.iter().filter(|decider| decider.reads.contains(&key.kind())) {
-                (decider.check_limits)(&self.ledger.objects, key)
-                    .map_err(|reason| Refusal::OverLimit { key: key.clone(), reason })?;
-            }
-        }
-        Ok(())
     }
 
     /// As random as the transaction's id, and yet no draw: the ledger stays a pure function.

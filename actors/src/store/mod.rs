@@ -5,7 +5,7 @@ mod proposal;
 mod rejection;
 
 pub use ledger::Ledger;
-pub use proposal::{Expect, Proposal, Refusal, Write};
+pub use proposal::{Expect, Limits, Proposal, Refusal, Write};
 pub use rejection::Rejection;
 
 /// CustomResourceDefinitions of the kinds that belong to no single decider.

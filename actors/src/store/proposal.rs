@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::Rejection;
-use crate::decider::Refused;
-use crate::model::{Draft, Fact, Key, Scope, Seq, Source};
+use crate::model::{Draft, Fact, Key, Objects, Scope, Seq, Source};
 
 /// Writes that are to become one transaction: all of them, in order, or none.
 #[derive(Clone)]
@@ -81,13 +80,19 @@ pub enum Expect {
     Version(Seq),
 }
 
+/// Bounds on what may be stored.
+pub trait Limits {
+    /// Says why, if the write to `key` has left `objects` over one.
+    fn check(&self, objects: &Objects, key: &Key) -> Result<(), String>;
+}
+
 /// Why a proposal was turned down. Nothing of it is journaled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("{key} was changed by another write")]
     Conflict { key: Key },
     #[error("{key}: {reason}")]
-    OverLimit { key: Key, reason: Refused },
+    OverLimit { key: Key, reason: String },
     #[error("an event of {time} is older than the last transaction, of {last}")]
     OutOfOrder { time: Timestamp, last: Timestamp },
 }

@@ -95,7 +95,7 @@ impl Recovered {
             let proposal = Proposal::now(source, vec![Write::Note(Fact::Upgraded(upgrade))]);
             // The clock stays where it is, so that history from before today can still be imported.
             let proposal = Proposal { time: Timestamp::UNIX_EPOCH, ..proposal };
-            let transaction = self.ledger.propose(proposal, &[])?.expect("a note is always a change");
+            let transaction = self.ledger.propose(proposal)?.expect("a note is always a change");
             records.extend(history::encode(&transaction));
             self.take_in(transaction);
         }

@@ -115,7 +115,7 @@ impl StoreActor {
         if size > 0 && room < self.unwritten + size + RESERVE_BYTES {
             return Err(Error::Full(Shortage::Disk { room }));
         }
-        let transaction = self.sequencer.pending.propose(proposal, self.roster)?.map(Arc::new);
+        let transaction = self.sequencer.pending.propose_within(proposal, self.roster)?.map(Arc::new);
         if let Some(transaction) = &transaction {
             self.sequencer.push(transaction.clone());
             self.published.pending.send_replace(self.sequencer.pending.clone());

@@ -55,7 +55,8 @@ pub fn rehearse(feed: &mut Feed, node: &Node, key: &DigestKey, ledger: Ledger) -
 
         let source = Source::Stream { user, file: origin.clone(), resource_version };
         let proposal = Proposal { time, ..Proposal::now(source, writes) };
-        if rehearsal.ledger.propose(proposal.clone(), node.system.roster()).context(origin)?.is_some() {
+        if rehearsal.ledger.propose_within(proposal.clone(), node.system.roster()).context(origin)?.is_some()
+        {
             rehearsal.proposals.push(proposal);
         }
     }
