@@ -3,8 +3,9 @@
 use super::runner::contained;
 use super::{AnyRunner, Change, Decider, Refused, Runner, RunnerError};
 use crate::model::{Fact, Json, Key, Kind, Objects, Transaction};
-use crate::store::Limits;
+use crate::store::{Limits, Refusal};
 
+type CheckLimits = fn(&Objects, &[&Key]) -> Result<(), (Key, Refused)>;
 type Restore = fn(&Objects, Option<(u32, &Json)>) -> Result<Box<dyn AnyRunner>, RunnerError>;
 
 /// What the system needs to know in order to host a decider. The fields are those of [`Decider`].
@@ -18,7 +19,7 @@ pub struct Blueprint {
     pub publishes: &'static [Kind<'static>],
     pub causal_order: &'static [&'static str],
     pub overlooks: fn(&Change) -> bool,
-    pub(crate) check_limits: fn(&Objects, &Key) -> Result<(), Refused>,
+    pub(crate) check_limits: CheckLimits,
     /// Takes the memory together with the version of the rules that stored it.
     pub(crate) restore: Restore,
 }
@@ -54,10 +55,9 @@ impl Blueprint {
 }
 
 impl Limits for Blueprint {
-    fn check(&self, objects: &Objects, key: &Key) -> Result<(), String> {
-        match self.reads.contains(&key.kind()) {
-            true => (self.check_limits)(objects, key).map_err(|Refused(reason)| reason),
-            false => Ok(()),
-        }
+    fn check(&self, objects: &Objects, keys: &[&Key]) -> Result<(), Refusal> {
+        let read = Vec::from_iter(keys.iter().copied().filter(|key| self.reads.contains(&key.kind())));
+        (self.check_limits)(objects, &read)
+            .map_err(|(key, Refused(reason))| Refusal::OverLimit { key, reason })
     }
 }

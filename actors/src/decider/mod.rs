@@ -75,8 +75,9 @@ pub trait Decider: Clone + Default + Send + Sync + 'static {
     /// everything anew. Nothing that already happened is repeated.
     fn reconsider(&mut self, input: &Input<'_>) -> Step<Self::Decision>;
 
-    /// Refuses, before it is journaled, a write to `key` that leaves `objects` over a stated limit.
-    fn check_limits(_objects: &Objects, _key: &Key) -> Result<(), Refused> {
+    /// Refuses, before it is journaled, the first of the writes to `keys` that leaves `objects` over a
+    /// stated limit.
+    fn check_limits(_objects: &Objects, _keys: &[&Key]) -> Result<(), (Key, Refused)> {
         Ok(())
     }
 

@@ -1,7 +1,10 @@
 //! The sizes above which a model is refused before it is journaled.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+
+use itertools::Itertools;
 
 use super::kinds::{CHARM_APPLICATION, RELATION};
 use super::names::{End, Name};
@@ -14,23 +17,42 @@ const MAX_ENDPOINTS: usize = 500;
 /// Of one unit that sees another in one relation. Each such pair costs two hooks.
 const MAX_PAIRS: usize = 250_000;
 
-pub(super) fn check(objects: &Objects, key: &Key) -> Result<(), Refused> {
-    let mut census = Census { objects, model: key.namespace(), specs: BTreeMap::new() };
-    if key.kind() == RELATION {
-        let spec = objects.get(key).and_then(|object| RelationSpec::read(object).ok());
-        return spec.map_or(Ok(()), |spec| census.check_relation(key.name(), &spec, true));
-    }
-    census.check_application(&key.name().into(), true)
+pub(super) fn check(objects: &Objects, keys: &[&Key]) -> Result<(), (Key, Refused)> {
+    let mut models = BTreeMap::new();
+    keys.iter().try_for_each(|&key| {
+        let census = models.entry(key.namespace()).or_insert_with(|| Census::new(objects, key.namespace()));
+        census.check(key).map_err(|refused| (key.clone(), refused))
+    })
 }
 
-/// Counts the units that the objects of one model ask for.
+/// A relation's name and spec.
+type Relation<'a> = Rc<(&'a str, RelationSpec)>;
+
+/// Counts the units that the objects of one model ask for. It works nothing out twice.
 struct Census<'a> {
     objects: &'a Objects,
     model: &'a str,
     specs: BTreeMap<Name, Rc<ApplicationSpec>>,
+    /// By application.
+    relations: OnceCell<BTreeMap<Name, Vec<Relation<'a>>>>,
+    units: BTreeMap<Name, usize>,
+    followed: BTreeSet<Name>,
 }
 
-impl Census<'_> {
+impl<'a> Census<'a> {
+    fn new(objects: &'a Objects, model: &'a str) -> Self {
+        let (specs, relations, units, followed) = Default::default();
+        Self { objects, model, specs, relations, units, followed }
+    }
+
+    fn check(&mut self, key: &Key) -> Result<(), Refused> {
+        if key.kind() != RELATION {
+            return self.check_application(&key.name().into(), true);
+        }
+        let spec = self.objects.get(key).and_then(|object| RelationSpec::read(object).ok());
+        spec.map_or(Ok(()), |spec| self.check_relation(key.name(), &spec, true))
+    }
+
     /// With `follow`, also the subordinates, whose size depends on it.
     fn check_application(&mut self, name: &Name, follow: bool) -> Result<(), Refused> {
         let (spec, units) = (self.spec(name), self.units(name));
@@ -50,8 +72,7 @@ impl Census<'_> {
         {
             check_pairs(&format!("{name}:{}", peer.name), units * units.saturating_sub(1))?;
         }
-        let mut relations = self.relations_of(name).into_iter();
-        relations.try_for_each(|(relation, spec)| self.check_relation(&relation, &spec, follow))
+        self.relations_of(name).iter().try_for_each(|it| self.check_relation(it.0, &it.1, follow))
     }
 
     fn check_relation(&mut self, name: &str, spec: &RelationSpec, follow: bool) -> Result<(), Refused> {
@@ -61,7 +82,7 @@ impl Census<'_> {
             return check_pairs(name, units.saturating_mul(2));
         }
         for End { application, .. } in [first, second] {
-            if follow && self.spec(application).subordinate {
+            if follow && self.spec(application).subordinate && self.followed.insert(application.clone()) {
                 self.check_application(application, false)?;
             }
         }
@@ -74,16 +95,17 @@ impl Census<'_> {
         if !spec.subordinate {
             return spec.count();
         }
+        if let Some(&units) = self.units.get(name) {
+            return units;
+        }
         let mut relations = self.relations_of(name);
-        relations.retain(|(_, relation)| self.is_container(relation));
-        let ends = relations.iter().flat_map(|(_, relation)| &relation.endpoints);
+        relations.retain(|relation| self.is_container(&relation.1));
+        let ends = relations.iter().flat_map(|relation| &relation.1.endpoints);
         let related: BTreeSet<_> = ends.map(|end| &end.application).collect();
-        related
-            .into_iter()
-            .map(|name| self.spec(name))
-            .filter(|spec| !spec.subordinate)
-            .map(|spec| spec.count())
-            .sum()
+        let principals = related.into_iter().map(|name| self.spec(name)).filter(|spec| !spec.subordinate);
+        let units = principals.map(|spec| spec.count()).sum();
+        self.units.insert(name.clone(), units);
+        units
     }
 
     fn is_container(&mut self, relation: &RelationSpec) -> bool {
@@ -101,15 +123,19 @@ impl Census<'_> {
         self.specs.entry(name.clone()).or_insert_with(|| read().unwrap_or_default().into()).clone()
     }
 
-    fn relations_of(&self, application: &Name) -> Vec<(String, RelationSpec)> {
-        // Searching the text spares parsing the relations of all other applications.
-        let mention = format!("\"{application}:");
-        let relations = self.objects.within(RELATION.in_namespace(self.model));
-        relations
-            .filter(|(_, object)| str::from_utf8(object.bytes()).is_ok_and(|text| text.contains(&mention)))
-            .filter_map(|(key, object)| Some((key.name().to_owned(), RelationSpec::read(object).ok()?)))
-            .filter(|(_, spec)| spec.endpoints.iter().any(|end| end.application == *application))
-            .collect()
+    fn relations_of(&self, application: &Name) -> Vec<Relation<'a>> {
+        let index = || {
+            let mut by_application = BTreeMap::<Name, Vec<_>>::new();
+            for (key, object) in self.objects.within(RELATION.in_namespace(self.model)) {
+                let Ok(spec) = RelationSpec::read(object) else { continue };
+                let relation = Rc::new((key.name(), spec));
+                for application in relation.1.endpoints.iter().map(|end| &end.application).dedup() {
+                    by_application.entry(application.clone()).or_default().push(relation.clone());
+                }
+            }
+            by_application
+        };
+        self.relations.get_or_init(index).get(application).cloned().unwrap_or_default()
     }
 }
 

@@ -164,8 +164,8 @@ impl Decider for Relations {
         step
     }
 
-    fn check_limits(objects: &Objects, key: &Key) -> Result<(), Refused> {
-        limits::check(objects, key)
+    fn check_limits(objects: &Objects, keys: &[&Key]) -> Result<(), (Key, Refused)> {
+        limits::check(objects, keys)
     }
 
     fn explain(&self, _: &Objects, subject: &Subject) -> Option<Explanation> {

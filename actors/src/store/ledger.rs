@@ -55,7 +55,7 @@ impl Ledger {
         proposal: Proposal,
         limits: &[impl Limits],
     ) -> Result<Option<Transaction>, Refusal> {
-        self.post(proposal, |objects, key| limits.iter().try_for_each(|limits| limits.check(objects, key)))
+        self.post(proposal, |objects, keys| limits.iter().try_for_each(|limits| limits.check(objects, keys)))
     }
 
     /// Applies a decider's output. It takes the time of the last input, so that only inputs move the clock.
@@ -74,7 +74,7 @@ impl Ledger {
     fn post(
         &mut self,
         proposal: Proposal,
-        check: impl Fn(&Objects, &Key) -> Result<(), String>,
+        check: impl Fn(&Objects, &[&Key]) -> Result<(), Refusal>,
     ) -> Result<Option<Transaction>, Refusal> {
         let Proposal { id, time, source, writes } = proposal;
         let time = Timestamp::from_microsecond(time.as_microsecond()).expect("rounded toward the epoch");
@@ -86,12 +86,8 @@ impl Ledger {
         posting.post_all(writes)?;
 
         let Posting { ledger, records, .. } = posting;
-        for record in &records {
-            if let Fact::Put { key, .. } = &record.fact {
-                check(&ledger.objects, key)
-                    .map_err(|reason| Refusal::OverLimit { key: key.clone(), reason })?;
-            }
-        }
+        let stored = records.iter().filter_map(|record| record.fact.object().and(record.fact.key()));
+        check(&ledger.objects, &Vec::from_iter(stored))?;
         if records.is_empty() {
             return Ok(None);
         }

@@ -82,8 +82,8 @@ pub enum Expect {
 
 /// Bounds on what may be stored.
 pub trait Limits {
-    /// Says why, if the write to `key` has left `objects` over one.
-    fn check(&self, objects: &Objects, key: &Key) -> Result<(), String>;
+    /// Refuses a transaction that, by storing the objects at `keys`, has left `objects` over one.
+    fn check(&self, objects: &Objects, keys: &[&Key]) -> Result<(), Refusal>;
 }
 
 /// Why a proposal was turned down. Nothing of it is journaled.
