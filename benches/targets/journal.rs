@@ -255,9 +255,9 @@ fn manifest(api_version: &str, kind: &str, path: &str, spec: Value) -> Value {
     json!({ "apiVersion": api_version, "kind": kind, "metadata": { "namespace": namespace, "name": name }, "spec": spec })
 }
 
-/// With five endpoints, the mean input has about 1 KiB.
+/// With six endpoints, the mean input has about 1 KiB.
 fn slice(n: usize, revision: usize) -> Value {
-    slice_of_pods(n, revision..revision + 5)
+    slice_of_pods(n, revision..revision + 6)
 }
 
 fn server(n: usize) -> String {

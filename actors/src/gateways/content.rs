@@ -151,7 +151,8 @@ enum TargetPort {
 impl ServiceSpec {
     pub fn facts(self) -> Facts {
         let external = self.external_name().is_some();
-        let port_names = self.ports.into_iter().flatten().filter_map(|port| port.name).collect();
+        let port_names =
+            self.ports.into_iter().flatten().filter_map(|port| port.name).sorted().dedup().collect();
         Facts::Service { port_names, external }
     }
 

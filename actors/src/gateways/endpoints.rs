@@ -15,7 +15,7 @@ pub struct Slice {
     pub service: Option<Key>,
     address_type: String,
     /// Sorted.
-    ports: Vec<Port>,
+    ports: Box<[Port]>,
     addresses: Addresses,
 }
 

@@ -125,7 +125,7 @@ impl Graph {
                 Err(Fault::NamespaceNotAdmitted)
             }
             (Role::Secures { section: Some(section) }, Facts::Service { port_names, .. }) => {
-                if port_names.contains(section) {
+                if port_names.binary_search(section).is_ok() {
                     Ok(vec![link(Some(section))])
                 } else {
                     Err(Fault::NoSuchPort)

@@ -198,7 +198,7 @@ fn gatekeeper(holder: &Key, link: &Link, with: &Graph, without: &Graph) -> Optio
     let Facts::Parent { listeners, listener_sets } = with.facts(from)? else { return None };
     let rule = match label {
         Some(name) => &listeners.iter().find(|listener| listener.name == *name)?.routes,
-        None => listener_sets,
+        None => &**listener_sets,
     };
     (!without.admits(rule, from, to)).then(|| NAMESPACE.key("", to.namespace()))
 }

@@ -21,7 +21,7 @@ const DATA: &[Kind<'static>] = &[CONFIG_MAP, SECRET];
 pub fn read(key: &Key, object: &Object) -> Result<Node, Unreadable> {
     let home = key.namespace();
     Ok(match key.kind() {
-        ENDPOINT_SLICE => Facts::Slice(Slice::read(key, object)?).into(),
+        ENDPOINT_SLICE => Facts::Slice(Slice::read(key, object)?.into()).into(),
         SERVICE => spec::<ServiceSpec>(object)?.facts().into(),
         NAMESPACE => Facts::Namespace(object.metadata()?.labels).into(),
         GATEWAY => spec::<GatewaySpec>(object)?.node(home),
@@ -194,7 +194,7 @@ fn parent(
         .filter_map(|certificate| uses(certificate.key(SECRET, home), &[SECRET]));
     let references: Vec<_> = references.chain(certificates).collect();
     let listeners = listeners.into_iter().map(Listener::from).collect();
-    Node::new(references, Facts::Parent { listeners, listener_sets })
+    Node::new(references, Facts::Parent { listeners, listener_sets: listener_sets.into() })
 }
 
 #[derive(Deserialize)]
@@ -316,7 +316,7 @@ impl RouteSpec {
             let target = filter.extension_ref.as_ref()?.key_in(NO_KIND, home)?;
             Some(Reference { target, role: Role::Unmodelled })
         });
-        let facts = Facts::Route { hostnames: self.hostnames.unwrap_or_default() };
+        let facts = Facts::Route { hostnames: self.hostnames.unwrap_or_default().into() };
         Node::new(parents.chain(services).chain(extensions), facts)
     }
 }
@@ -329,7 +329,8 @@ struct GrantSpec {
 
 impl GrantSpec {
     fn node(self) -> Node {
-        Facts::Grant(Grant { from: self.from.unwrap_or_default(), to: self.to.unwrap_or_default() }).into()
+        let grant = Grant { from: self.from.unwrap_or_default(), to: self.to.unwrap_or_default() };
+        Facts::Grant(grant.into()).into()
     }
 }
 

@@ -38,7 +38,7 @@ use self::graph::Graph;
 use self::impact::{Comparison, Reshaped};
 use self::kinds::{ENDPOINT_SLICE, GATEWAY, GATEWAY_STATE};
 use crate::decider::{Change, Decider, Explanation, Input, Refused, Step, Subject};
-use crate::model::kinds::REJECTION;
+use crate::model::kinds::{CONFIG_MAP, REJECTION, SECRET};
 use crate::model::{Key, Kind, Object, Objects};
 use crate::store::Rejection;
 
@@ -125,15 +125,19 @@ impl Decider for Gateways {
 
     fn step(&mut self, input: &Input<'_>) -> Step<GatewayChanged> {
         let mut step = Step::default();
-        let (mut slices, mut others) = (Vec::new(), Vec::new());
+        let (mut slices, mut others, is_alone) = (Vec::new(), Vec::new(), input.changes.len() == 1);
         for change in input.changes.iter().filter(|change| !content::is_cosmetic(change)) {
             match change.key.kind() {
                 REJECTION => report_rejection(&change.key, change.after.as_ref(), &mut step),
                 ENDPOINT_SLICE => slices.extend(self.absorb(change, &mut step)),
+                // These refer to nothing, and most have nothing to do with any Gateway.
+                CONFIG_MAP | SECRET if is_alone && self.graph.references_to(&change.key).next().is_none() => {
+                    self.absorb(change, &mut step);
+                }
                 _ => others.push(change),
             }
         }
-        // Slices make no links and change most often. Taken in before this copy, they cost no copying.
+        // What was taken in above changes most often and makes no link, so it need not pay for this copy.
         let before = self.graph.clone();
         let reshaped = others.iter().filter_map(|change| Some(self.absorb(change, &mut step)?.key));
         let reshaped: Vec<&Key> = reshaped.collect();

@@ -13,6 +13,7 @@ pub struct Node {
     pub facts: Facts,
 }
 
+/// There is one for each object, so what is large is boxed.
 #[derive(Debug, Default, PartialEq)]
 pub enum Facts {
     /// All that counts is that the object exists.
@@ -20,19 +21,20 @@ pub enum Facts {
     None,
     /// A Gateway or a ListenerSet.
     Parent {
-        listeners: Vec<Listener>,
-        listener_sets: Admits,
+        listeners: Box<[Listener]>,
+        listener_sets: Box<Admits>,
     },
     Route {
-        hostnames: Vec<String>,
+        hostnames: Box<[String]>,
     },
     Service {
-        port_names: BTreeSet<String>,
+        /// Sorted.
+        port_names: Box<[String]>,
         external: bool,
     },
     Namespace(Labels),
-    Grant(Grant),
-    Slice(Slice),
+    Grant(Box<Grant>),
+    Slice(Box<Slice>),
 }
 
 /// One object's naming of another. Whether it makes a link is for the graph to say.

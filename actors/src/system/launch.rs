@@ -11,6 +11,7 @@ use actix::{Actor, Addr, Arbiter, Context};
 use reckon_journal::Journal;
 use tokio::runtime::Builder;
 use tokio::sync::watch;
+use uuid::Uuid;
 
 use super::admin::Work;
 use super::host::Host;
@@ -98,6 +99,7 @@ pub(super) fn wire(
         commands: VecDeque::new(),
         unwritten: 0,
         room: None,
+        output_id: Uuid::new_v4(),
         work: Work::default(),
     };
     let mut actors = vec![

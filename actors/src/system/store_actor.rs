@@ -42,6 +42,8 @@ pub(super) struct StoreActor {
     pub unwritten: u64,
     /// The journal's room, as it was found since the last commit.
     pub room: Option<u64>,
+    /// The id of the last output. They count up from a random one, so that they compress.
+    pub output_id: Uuid,
     pub work: Work,
 }
 
@@ -131,8 +133,9 @@ impl StoreActor {
     pub(super) fn record(&mut self, outputs: Vec<(Seq, Output)>, decided: Decided) {
         let (before, actor) = (self.sequencer.pending.head(), self.roster[decided.lane].name);
         for (cause, output) in outputs {
+            self.output_id = Uuid::from_u128(self.output_id.as_u128().wrapping_add(1));
             if let Some(transaction) =
-                self.sequencer.pending.record_output(Uuid::new_v4(), actor, cause, output)
+                self.sequencer.pending.record_output(self.output_id, actor, cause, output)
             {
                 self.sequencer.push(Arc::new(transaction));
             }
