@@ -98,7 +98,6 @@ pub(super) fn wire(
         replication: Replication::new(roster.len()),
         commands: VecDeque::new(),
         unwritten: 0,
-        room: None,
         output_id: Uuid::new_v4(),
         work: Work::default(),
     };

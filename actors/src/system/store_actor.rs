@@ -40,8 +40,6 @@ pub(super) struct StoreActor {
     pub commands: VecDeque<Arc<Transaction>>,
     /// Bytes that were let in and have not reached the disk.
     pub unwritten: u64,
-    /// The journal's room, as it was found since the last commit.
-    pub room: Option<u64>,
     /// The id of the last output. They count up from a random one, so that they compress.
     pub output_id: Uuid,
     pub work: Work,
@@ -112,8 +110,7 @@ impl StoreActor {
         if let Some(sent) = retried {
             return Ok(Receipt { transaction: Some(sent.clone()), ledger: self.sequencer.pending.clone() });
         }
-        let known = self.room.filter(|_| self.unwritten > 0);
-        let room = *self.room.insert(known.unwrap_or_else(|| self.journal.room()));
+        let room = self.journal.room();
         if size > 0 && room < self.unwritten + size + RESERVE_BYTES {
             return Err(Error::Full(Shortage::Disk { room }));
         }
@@ -267,7 +264,6 @@ impl Handler<Committed> for StoreActor {
             return context.terminate();
         }
         let group = self.sequencer.committed();
-        self.room = None;
         self.commit();
         group.transactions.into_iter().for_each(|transaction| self.take_durable(transaction));
         self.published.durable.send_replace(self.sequencer.durable.clone());

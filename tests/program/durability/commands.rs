@@ -26,7 +26,7 @@ fn flip_a_bit(path: &Path) {
 /// Three ConfigMaps, the second of which makes up the middle of the first segment.
 fn damaged_in_the_middle() -> (Reckon, String) {
     let reckon = Reckon::new();
-    for (name, bytes) in [("a", 64 << 10), ("b", 256 << 10), ("c", 1)] {
+    for (name, bytes) in [("a", 256 << 10), ("b", 1 << 20), ("c", 1)] {
         reckon.import(config_map(name, &noise(0, bytes)));
     }
     let digest = reckon.digest();
