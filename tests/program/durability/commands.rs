@@ -23,13 +23,15 @@ fn flip_a_bit(path: &Path) {
     fs::write(path, bytes).unwrap();
 }
 
-/// Three ConfigMaps, the second of which makes up the middle of the first segment.
+/// Three ConfigMaps in one segment. The first fills a block, and the second makes up the middle.
 fn damaged_in_the_middle() -> (Reckon, String) {
     let reckon = Reckon::new();
+    let daemon = reckon.serve(&[]);
     for (name, bytes) in [("a", 256 << 10), ("b", 1 << 20), ("c", 1)] {
         reckon.import(config_map(name, &noise(0, bytes)));
     }
     let digest = reckon.digest();
+    assert!(daemon.stop().success());
     flip_a_bit(&stored(&reckon, "segment")[0]);
     (reckon, digest)
 }
