@@ -2,6 +2,8 @@
 
 mod codec;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod when;
 
