@@ -6,7 +6,8 @@ use reckon_actors::gateways::{Gateways, Taken};
 use uuid::Uuid;
 
 use super::context::Context;
-use super::page::{Page, Render, dim, row, say};
+use super::outcome;
+use super::page::{Page, Render, row, say};
 use crate::calls::gateways::Take;
 
 #[derive(clap::Subcommand)]
@@ -34,6 +35,6 @@ impl Render for Taken {
         }
         page.table(&["GATEWAY", "CHANGE"], self.changes.iter().map(|it| row![&it.gateway, it.change]));
         page.gap();
-        say!(page, dim(format_args!("Predicted by a model of {}.", Gateways::MODELS)));
+        outcome::predicted(page, Gateways::MODELS);
     }
 }

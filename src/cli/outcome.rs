@@ -63,8 +63,12 @@ pub fn warnings(page: &mut Page, warnings: &[String]) {
 pub fn models(page: &mut Page, models: &BTreeMap<String, String>) {
     if !models.is_empty() {
         page.gap();
-        say!(page, dim(format_args!("Predicted from reckon's model of {}.", models.values().join("; "))));
+        predicted(page, &models.values().join("; "));
     }
+}
+
+pub fn predicted(page: &mut Page, model: &str) {
+    say!(page, dim(format_args!("Predicted from reckon's model of {model}.")));
 }
 
 pub fn problem(page: &mut Page, problem: &Problem) {

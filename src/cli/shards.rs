@@ -10,6 +10,7 @@ use reckon_actors::shards::{
 use serde_json::json;
 
 use super::context::Context;
+use super::outcome;
 use super::page::{Page, Render, Span, accent, bad, bold, caution, count, dim, row, say, shell_word};
 use crate::calls::shards::{Pins, Plan, Show};
 
@@ -172,7 +173,7 @@ impl Render for PinPlan {
 }
 
 fn render_basis(page: &mut Page, balanced: bool) {
-    say!(page, dim(format_args!("Predicted by a model of {}.", Shards::MODELS)));
+    outcome::predicted(page, Shards::MODELS);
     if balanced {
         say!(page, dim("`balanced` is reckon's own plan. Argo CD follows it through `reckon shards pins`."));
     }

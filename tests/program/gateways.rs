@@ -72,7 +72,7 @@ fn a_take_clears_what_is_pending_and_a_retry_gets_the_same_answer() {
     assert_eq!(reckon.json(&take), config);
     assert_eq!(
         reckon.text(&take[..2]),
-        "GATEWAY     CHANGE\ninfra/edge  Endpoints\n\nPredicted by a model of Gateway API v1.6.1.\n"
+        "GATEWAY     CHANGE\ninfra/edge  Endpoints\n\nPredicted from reckon's model of Gateway API v1.6.1.\n"
     );
     assert_eq!(reckon.text(&take[..2]), "No Gateway has a change pending.\n");
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::context::{Context, Output, print_raw};
 use super::page::{Page, Render, Span, accent, bad, bold, caution, count, dim, good, row, say};
-use super::{Found, Usage, feed};
+use super::{Found, Usage, feed, outcome};
 use crate::calls::operators::{PassedOver, Path, Setting, Show, WhyNot};
 use crate::input::catalog::{CatalogFile, read_packages};
 
@@ -118,7 +118,7 @@ fn render_reasons(page: &mut Page, reasons: &[String], models: &str) {
         }
     });
     page.gap();
-    say!(page, dim(format_args!("Predicted by a model of {models}.")));
+    outcome::predicted(page, models);
 }
 
 fn render_plan(page: &mut Page, namespace: &str, plan: &PlanStatus) {
