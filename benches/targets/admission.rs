@@ -10,7 +10,7 @@ use reckon_actors::decider::Sandbox;
 use reckon_actors::gateways::Gateways;
 use serde_json::{Value, json};
 
-use crate::Row;
+use crate::{Row, quantile};
 
 type Store = Sandbox<Gateways>;
 
@@ -72,9 +72,7 @@ fn median_milliseconds(store: &Store, manifest: &Value) -> f64 {
     let create = |_| {
         let start = Instant::now();
         black_box(request.create(body.as_bytes(), Encoding::Json).unwrap().into_writes(&Store::DIGEST_KEY));
-        start.elapsed()
+        start.elapsed().as_secs_f64() * 1000.0
     };
-    let mut times: Vec<_> = (0..CREATES).map(create).collect();
-    times.sort();
-    times[CREATES / 2].as_secs_f64() * 1000.0
+    quantile((0..CREATES).map(create).collect(), 0.5)
 }

@@ -21,8 +21,8 @@ use reckon_journal::{Disk, Log, Query, Seq};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use crate::Row;
 use crate::gateways::{gateway, route, service, slice_of_pods};
+use crate::{Row, quantile};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_reckon");
 const INPUTS: usize = 1_000_000;
@@ -68,7 +68,7 @@ pub fn rows(scale: usize) -> Vec<Row> {
     let killed = folder.path().join("killed");
     let written = write_history(&folder.path().join("written"), &killed, scale);
     let runs = (0..RUNS.div_ceil(scale)).map(|_| Run::on(&killed, written.head / 2)).collect_vec();
-    let median = |figure: &dyn Fn(&Run) -> f64| crate::quantile(runs.iter().map(figure).collect(), 0.5);
+    let median = |figure: &dyn Fn(&Run) -> f64| quantile(runs.iter().map(figure).collect(), 0.5);
 
     let inputs = INPUTS * scale;
     let row = |work: &str, measured, unit, target| Row {

@@ -6,7 +6,7 @@ use reckon_actors::decider::Sandbox;
 use reckon_actors::relations::{Relations, UnitEvent};
 use serde_json::{Value, json};
 
-use crate::Row;
+use crate::{Row, quantile};
 
 type Model = Sandbox<Relations>;
 
@@ -56,9 +56,7 @@ fn milliseconds(model: &Model, manifest: &Value, hooks: usize) -> f64 {
             elapsed
         })
     };
-    let mut times: Vec<_> = (0..ROUNDS).map(round).collect();
-    times.sort();
-    times[ROUNDS / 2].as_secs_f64() * 1000.0
+    quantile((0..ROUNDS).map(round).map(|time| time.as_secs_f64() * 1000.0).collect(), 0.5)
 }
 
 fn application(name: &str, replicas: usize, role: &str) -> Value {

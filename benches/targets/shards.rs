@@ -8,7 +8,7 @@ use reckon_actors::decider::Sandbox;
 use reckon_actors::shards::{Algorithm, Shards};
 use serde_json::{Value, json};
 
-use crate::Row;
+use crate::{Row, quantile};
 
 type Fleet = Sandbox<Shards>;
 
@@ -54,10 +54,8 @@ fn milliseconds_per_step(fleet: &mut Fleet, steps: u32, mut manifest: impl FnMut
             start.elapsed()
         })
     };
-    let mut means: Vec<_> =
-        (0..ROUNDS).map(|_| (0..steps).map(|_| step()).sum::<Duration>() / steps).collect();
-    means.sort();
-    means[ROUNDS / 2].as_secs_f64() * 1000.0
+    let means = (0..ROUNDS).map(|_| (0..steps).map(|_| step()).sum::<Duration>() / steps);
+    quantile(means.map(|mean| mean.as_secs_f64() * 1000.0).collect(), 0.5)
 }
 
 fn server(cluster: usize) -> String {

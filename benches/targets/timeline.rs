@@ -14,7 +14,7 @@ use reckon_actors::store::{Ledger, Proposal, Write};
 use reckon_journal::{Disk, Journal};
 use serde_json::json;
 
-use crate::Row;
+use crate::{Row, quantile};
 
 const RECORDS_PER_OBJECT: usize = 10;
 const RECORDS_PER_COMMIT: usize = 5000;
@@ -35,7 +35,7 @@ pub fn rows(scale: usize) -> Vec<Row> {
     let median = |text: &str| {
         let view = View { search: Search { text: text.into(), ..Search::default() }, ..View::default() };
         let once = |_| milliseconds(|| assert!(!index.survey(&view, None).unwrap().rows.is_empty()));
-        (0..11).map(once).sorted_by(f64::total_cmp).nth(5).unwrap()
+        quantile((0..11).map(once).collect(), 0.5)
     };
     vec![
         row("first opening", opening),
