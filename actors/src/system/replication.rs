@@ -181,11 +181,8 @@ impl Handler<Follow> for StoreActor {
             self.take_durable(Arc::new(transaction));
         }
         self.sequencer = Sequencer::new(ledger.clone());
-        // In this order: whoever finds a write must also find that the deciders owe an answer to it,
-        // and whoever finds that they have answered must also find the answer.
-        self.publish_progress();
-        self.published.pending.send_replace(ledger.clone());
-        self.published.durable.send_replace(ledger);
+        self.published.pending.send_replace(ledger);
+        self.publish_durable();
         self.review_held();
         self.pace();
         let _ = reply.send(());

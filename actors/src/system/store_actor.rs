@@ -163,15 +163,12 @@ impl StoreActor {
         }
     }
 
-    /// Progress is published before any writer hears back: a read that follows an acknowledged write
-    /// must find that the deciders owe an answer to it.
     pub(super) fn release(&mut self, waiters: Vec<Waiter>) {
-        let mut replies = Vec::new();
         for waiter in waiters {
             match waiter {
                 Waiter::Writer { reply, answer, size, .. } => {
                     self.unwritten -= size;
-                    replies.push((reply, answer));
+                    let _ = reply.send(answer);
                 }
                 Waiter::Idle(reply) => drop(reply.send(())),
                 Waiter::Decider(Decided { lane, through, failure, .. }) => {
@@ -182,12 +179,6 @@ impl StoreActor {
                     }
                 }
             }
-        }
-        if !replies.is_empty() {
-            self.publish_progress();
-        }
-        for (reply, answer) in replies {
-            let _ = reply.send(answer);
         }
         // Last, so that no writer waits for a core behind a decider.
         self.pace();
@@ -214,7 +205,14 @@ impl StoreActor {
         self.publish_progress();
     }
 
-    pub(super) fn publish_progress(&self) {
+    /// In this order, and before any waiter is released: whoever finds a write must also find that the
+    /// deciders owe an answer to it, and whoever finds that they have answered must also find the answer.
+    pub(super) fn publish_durable(&self) {
+        self.publish_progress();
+        self.published.durable.send_replace(self.sequencer.durable.clone());
+    }
+
+    fn publish_progress(&self) {
         self.published.progress.send_replace(self.lanes.iter().map(|lane| lane.progress.clone()).collect());
     }
 }
@@ -266,7 +264,7 @@ impl Handler<Committed> for StoreActor {
         let group = self.sequencer.committed();
         self.commit();
         group.transactions.into_iter().for_each(|transaction| self.take_durable(transaction));
-        self.published.durable.send_replace(self.sequencer.durable.clone());
+        self.publish_durable();
         self.release(group.waiters);
     }
 }
