@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reckon_actors::model::kinds::{CRD, EVENT};
+use reckon_actors::model::kinds::CRD;
 use reckon_actors::model::{Key, Kind, Scope};
 use serde_json::Value;
 
@@ -65,7 +65,7 @@ impl Target {
     }
 
     pub fn stored_kind(&self) -> Kind<'_> {
-        if self.is_modern_event() { EVENT } else { self.resource.id() }
+        self.resource.stored_kind()
     }
 
     pub fn key(&self, name: &str) -> Key {

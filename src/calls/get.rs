@@ -5,14 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use reckon_actors::history::{History, When};
-use reckon_actors::model::kinds::EVENT;
-use reckon_actors::model::{Json, Key, Kind, Object, Objects};
+use reckon_actors::model::{Json, Key, Object, Objects};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, blocking, moment};
 use crate::access::{Access, User};
 use crate::api::Table;
-use crate::kinds::events::MODERN_EVENT;
 use crate::kinds::{Kinds, Resource};
 use crate::node::Node;
 use crate::tree::Tree;
@@ -91,7 +89,7 @@ struct Found {
 impl Get {
     async fn find(&self, node: &Node, user: &User) -> Result<Found> {
         let (resource, objects, time) = self.state(node).await?;
-        let kind = stored_kind(&resource);
+        let kind = resource.stored_kind();
         let namespace = self.namespace.as_deref().filter(|_| resource.namespaced);
         let scope = namespace.map_or_else(|| kind.everywhere(), |it| kind.in_namespace(it));
         let named =
@@ -134,12 +132,8 @@ impl Get {
 
     fn key(&self, resource: &Resource) -> Option<Key> {
         let namespace = if resource.namespaced { self.namespace.as_deref()? } else { "" };
-        Some(stored_kind(resource).key(namespace, self.name.as_deref()?))
+        Some(resource.stored_kind().key(namespace, self.name.as_deref()?))
     }
-}
-
-fn stored_kind(resource: &Resource) -> Kind<'_> {
-    if resource.id() == MODERN_EVENT { EVENT } else { resource.id() }
 }
 
 pub fn resolve<'a>(kinds: &'a Kinds, spelling: &str) -> Result<&'a Arc<Resource>> {

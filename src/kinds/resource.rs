@@ -4,8 +4,10 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use reckon_actors::model::Kind;
+use reckon_actors::model::kinds::EVENT;
 use serde::{Deserialize, Serialize};
 
+use super::events::MODERN_EVENT;
 use crate::builtin;
 use crate::schema::Schema;
 
@@ -158,9 +160,13 @@ impl Resource {
         Self { versions, ..Self::new(kind.group.into(), names, namespaced, Origin::Guessed) }
     }
 
-    /// The group and kind, as the store's keys have them.
     pub fn id(&self) -> Kind<'_> {
         Kind::new(&self.group, &self.kind)
+    }
+
+    /// The group and kind, as the store's keys have them.
+    pub fn stored_kind(&self) -> Kind<'_> {
+        if self.id() == MODERN_EVENT { EVENT } else { self.id() }
     }
 
     pub fn version(&self, name: &str) -> Option<&Version> {
