@@ -40,13 +40,14 @@ impl Args {
         ensure!(!self.feed.is_empty(), Usage("name a PATH to plan, --delete or --catalog".into()));
         let feed::Read { feed, mut notes, .. } = self.feed.read()?;
         let base = feed::Args { paths: self.base, namespace: feed.namespace.clone(), ..Default::default() };
-        let base = (!base.is_empty()).then(|| base.read()).transpose()?.map(|read| read.feed);
+        let base = (!base.is_empty()).then(|| base.read()).transpose()?;
+        notes.extend(base.iter().flat_map(|read| &read.notes).map(|note| format!("in --base: {note}")));
         if !context.target().exists() {
             let data = context.options.data.display();
             notes.push(format!("there is no data directory at {data}, so only the files were considered"));
             context.connect_to(Node::empty()?.into());
         }
-        let mut planned = context.call(Plan { feed, base, at: self.at }).await?;
+        let mut planned = context.call(Plan { feed, base: base.map(|read| read.feed), at: self.at }).await?;
         planned.outcome.warnings.splice(0..0, notes);
 
         let failures = self.fail_on.iter().filter_map(|gate| gate.failure(&planned)).collect_vec();

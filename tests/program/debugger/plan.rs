@@ -38,6 +38,16 @@ fn a_base_keeps_live_fields_and_deletes_what_is_only_in_it() {
 }
 
 #[test]
+fn what_a_base_leaves_unread_is_told() {
+    let reckon = Reckon::new();
+    reckon.file("old/policy.yaml", policy(2).to_string());
+    reckon.file("old/policy.yaml.j2", "kind: {{ kind }}");
+    let planned = reckon.json(&["plan", "--base", "old", &reckon.manifests(policy(3))]);
+    let skipped = "in --base: skipped 1 file that is not YAML or JSON: old/policy.yaml.j2";
+    assert_eq!(planned["warnings"][0], skipped);
+}
+
+#[test]
 fn two_sets_of_files_need_no_data_directory() {
     let reckon = Reckon::new();
     let (fleet, scaled) = (example("fleet"), reckon.manifests(policy(3)));
