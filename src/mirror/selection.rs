@@ -9,16 +9,15 @@ use reckon_actors::decider::Blueprint;
 use reckon_actors::gateways::vendor;
 use reckon_actors::model::kinds::{CRD, NAMESPACE, OWN_GROUP, SECRET};
 use reckon_actors::model::{Json, Key, Kind, Object, Objects, Scope};
+use reckon_actors::operators::kinds::CSV;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::churn;
 use super::discovery::{Names, Served, root};
 use crate::input::Manifest;
+use crate::kinds::events::MODERN_EVENT;
 
-const CSV: Kind<'static> = Kind::new("operators.coreos.com", "ClusterServiceVersion");
-/// The same objects as the core group's Events.
-const REPEATED_EVENT: Kind<'static> = Kind::new("events.k8s.io", "Event");
 const PAGE_SIZE: u32 = 500;
 
 pub struct Selection {
@@ -63,10 +62,11 @@ impl Selection {
         self.all || named.any(|(_, of)| of == group)
     }
 
+    /// The modern Events are the core group's over again.
     pub fn wants(&self, names: &Names) -> bool {
         let asked_for = self.all || self.spellings.iter().any(|spelling| spells(spelling, names));
         names.group != OWN_GROUP
-            && (asked_for && names.id() != REPEATED_EVENT || self.kinds.contains(&names.id().to_string()))
+            && (asked_for && names.id() != MODERN_EVENT || self.kinds.contains(&names.id().to_string()))
     }
 
     /// What the user asked for and the cluster lacks.

@@ -7,10 +7,11 @@ use super::assessment::Assessment;
 use super::kinds::*;
 use super::reasons::{Caveat, Verdict};
 use super::resources::CatalogName;
-use super::words::{count, list, sentence, titled};
+use super::words::{list, sentence, titled};
 use crate::decider::{Change, Decider, Explanation, Subject};
 use crate::model::kinds::NAMESPACE;
 use crate::model::{Key, Objects};
+use crate::words::count;
 
 pub fn explain(operators: &Operators, objects: &Objects, subject: &Subject) -> Option<Explanation> {
     let key = match subject {

@@ -5,10 +5,11 @@ use itertools::Itertools;
 use super::kinds::{CATALOG_SOURCE, INSTALL_PLAN, OPERATOR_CONDITION, OPERATOR_GROUP};
 use super::resources::{Condition, InstallPlan, Subscription};
 use super::scene::Shelf;
-use super::words::{count, list, one_line, shell_word, titled};
+use super::words::{list, one_line, titled};
 use super::world::Namespace;
 use crate::decider::{Basis, Problem};
 use crate::model::Key;
+use crate::words::{count, shell_word};
 
 /// In the order in which [`blockers`] looks.
 pub const RULES: &[&str] = &[

@@ -6,10 +6,11 @@ use super::answer::ErrorKind;
 use super::kinds::{CATALOG_SOURCE, INSTALL_PLAN, OPERATOR_GROUP, plan_key};
 use super::reasons::{Caveat, Setback, Verdict};
 use super::scene::Shelf;
-use super::words::{list, sentence, shell_word, titled};
+use super::words::{list, sentence, titled};
 use super::world::Namespace;
 use crate::decider::{Basis, Problem};
 use crate::model::Key;
+use crate::words::shell_word;
 
 fn problem(rule: &str, object: Key, message: String, next_step: String) -> Problem {
     Problem { rule: rule.to_owned(), object, basis: Basis::Predicted, message, next_step }

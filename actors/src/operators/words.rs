@@ -6,7 +6,6 @@ use itertools::Itertools;
 
 use crate::model::Key;
 use crate::words::series;
-pub use crate::words::{count, shell_word};
 
 /// How many items a list names before it only counts.
 const NAMED: usize = 5;

@@ -8,7 +8,8 @@ use itertools::Itertools;
 
 use super::range::InvalidRange;
 use super::{Bundle, Range};
-use crate::operators::words::{count, list};
+use crate::operators::words::list;
+use crate::words::count;
 
 #[derive(Debug)]
 pub struct Channel {

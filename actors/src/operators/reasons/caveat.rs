@@ -5,7 +5,8 @@ use std::fmt;
 
 use crate::operators::resources::CatalogName;
 use crate::operators::scene::Scene;
-use crate::operators::words::{list, shell_word};
+use crate::operators::words::list;
+use crate::words::shell_word;
 
 pub enum Caveat {
     /// A Subscription follows it, so there is no prediction without it.

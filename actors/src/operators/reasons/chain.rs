@@ -9,7 +9,8 @@ use crate::model::Key;
 use crate::operators::budget::Budget;
 use crate::operators::catalog::{Feature, Test};
 use crate::operators::solver::{Dearth, Instance, Need, NodeId, Rule, Sat, Wish};
-use crate::operators::words::{count, list, one_line, sentence, titled};
+use crate::operators::words::{list, one_line, sentence, titled};
+use crate::words::count;
 
 pub struct Chain<'a> {
     instance: &'a Instance<'a>,
