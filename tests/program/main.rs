@@ -20,6 +20,8 @@ mod manual;
 mod mcp;
 mod mirror;
 mod operators;
+#[path = "../../journal/tests/journal/ports.rs"]
+mod ports;
 mod relations;
 mod released_paths;
 mod replicas;

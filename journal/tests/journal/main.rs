@@ -3,6 +3,7 @@
 mod archive;
 mod contract;
 mod disk;
+mod ports;
 mod postgres;
 mod postgres_server;
 mod salvage;

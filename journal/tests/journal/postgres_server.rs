@@ -1,16 +1,16 @@
 //! A PostgreSQL server of one test's own, on loopback. The tests of the program use this file too.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
+
+use crate::ports::free_port;
 
 pub const PASSWORD: &str = "correct-horse";
 
@@ -181,14 +181,6 @@ pub fn url(port: u16) -> String {
 fn programs() -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").expect("the package postgresql is installed");
     versions.map(|version| version.unwrap().path().join("bin")).max().unwrap()
-}
-
-/// Below the ports that the kernel hands out, so that nobody takes it while the server is down.
-fn free_port() -> u16 {
-    static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next =
-        || 20_000 + ((std::process::id() * 50 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16;
-    std::iter::repeat_with(next).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 #[track_caller]

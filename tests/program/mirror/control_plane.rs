@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -12,6 +11,7 @@ use tempfile::TempDir;
 
 use super::cluster::Cluster;
 use super::real::ONE_AT_A_TIME;
+use crate::ports::free_port;
 use crate::support::{Run, eventually};
 
 const USERS: [&str; 4] = ["admin", "alice", "bob", "system:kube-controller-manager"];
@@ -41,13 +41,11 @@ pub struct ControlPlane {
 impl ControlPlane {
     pub fn start() -> Self {
         let turn = ONE_AT_A_TIME.lock();
-        // Below the ephemeral range, so that no connection takes one while its server restarts.
-        let mut free = (16500..16600).filter(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok());
         let mut plane = Self {
             controllers: None,
             api_server: None,
             etcd: None,
-            ports: std::array::from_fn(|_| free.next().unwrap()),
+            ports: std::array::from_fn(|_| free_port()),
             flags: Vec::new(),
             folder: tempfile::tempdir().unwrap(),
             _turn: turn,

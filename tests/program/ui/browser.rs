@@ -6,10 +6,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Running, http};
+use crate::ports::free_port;
 use crate::support::{Run, eventually};
 
 pub const ENTER: &str = "\u{e007}";
@@ -45,10 +47,15 @@ impl Browser {
     fn at_home(home: TempDir) -> Self {
         let mut command = Command::new("chromedriver");
         command.env("HOME", home.path());
-        let spawned = command.arg("--port=0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        // Given port 0, it picks one that is free for IPv6, and ends if that is taken for IPv4.
+        let port = free_port();
+        let spawned =
+            command.arg(format!("--port={port}")).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let mut driver = Running(spawned.expect("chromedriver is on PATH"));
         let mut lines = BufReader::new(driver.0.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let port = lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
+        let has_started = |line: &String| line.contains("started successfully");
+        let said = lines.by_ref().take_while_inclusive(|line| !has_started(line)).collect_vec();
+        assert!(said.iter().any(has_started), "chromedriver ended: {said:?}");
         thread::spawn(move || lines.count());
 
         let args = [
@@ -64,7 +71,7 @@ impl Browser {
             "goog:chromeOptions": { "args": args },
             "goog:loggingPrefs": { "browser": "SEVERE" },
         });
-        let address = format!("127.0.0.1:{}", port.expect("chromedriver names its port"));
+        let address = format!("127.0.0.1:{port}");
         let mut browser = Self { address, session: "/session".into(), _driver: driver, _home: home };
         let created = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } })).unwrap();
         browser.session = format!("/session/{}", created["sessionId"].as_str().unwrap());
