@@ -122,17 +122,18 @@ fn resident_bytes(daemon: &Daemon) -> u64 {
 
 #[test]
 #[ignore = "needs a minute, and Linux"]
-fn churn_of_ten_times_the_bound_stays_under_it_in_flat_memory() {
+fn churn_of_twenty_times_the_bound_stays_under_it_in_flat_memory() {
     const BOUND: u64 = 16 << 20;
     const EACH: u64 = 128 << 10;
     const WRITERS: u64 = 2;
     let reckon = Reckon::new();
     let sent = AtomicU64::new(0);
-    let daemon = reckon.serve(SMALL);
+    // Left to itself, the allocator keeps some tens of megabytes that were freed.
+    let daemon = reckon.serve_with(SMALL, &[("MIMALLOC_PURGE_DELAY", "0")]);
     let api = Api::at(&daemon.kubeconfig);
     let churn = |name: String| {
         api.create(CONFIG_MAPS, config_map(&name, ""));
-        for _ in 0..10 * BOUND / EACH / WRITERS {
+        for _ in 0..20 * BOUND / EACH / WRITERS {
             let value = noise(sent.fetch_add(1, Ordering::SeqCst), EACH as usize);
             api.patch(&format!("{CONFIG_MAPS}/{name}"), json!({ "data": { "k": value } }));
         }
@@ -144,7 +145,7 @@ fn churn_of_ten_times_the_bound_stays_under_it_in_flat_memory() {
     std::thread::scope(|scope| {
         let writers = Vec::from_iter((0..WRITERS).map(|n| scope.spawn(move || churn(format!("n{n}")))));
         while !writers.iter().all(|writer| writer.is_finished()) {
-            let fifth = (sent.load(Ordering::SeqCst) * EACH / (2 * BOUND)).min(4);
+            let fifth = (sent.load(Ordering::SeqCst) * EACH / (4 * BOUND)).min(4);
             memory[fifth as usize].push(resident_bytes(&daemon));
             disk = disk.max(disk_use(&reckon.data));
             std::thread::sleep(Duration::from_millis(5));
@@ -156,8 +157,9 @@ fn churn_of_ten_times_the_bound_stays_under_it_in_flat_memory() {
     });
     println!("at most {disk} bytes on disk; median bytes in memory: {memory:?}");
     assert!((BOUND / 2..BOUND).contains(&disk), "{disk}");
-    // Between the two, eight times the bound is written before compression. The slack is the allocator's.
-    assert!(memory[4] < memory[1] + 2 * BOUND, "{memory:?}");
+    // Between the two, 16 times the bound is written before compression. The slack is for what happens once,
+    // such as the journal's cache filling when the timeline is first indexed.
+    assert!(memory[4] < memory[1] + 4 * BOUND, "{memory:?}");
     assert!(reckon.json(&["admin", "status"])["journal"]["kept"]["first"].as_u64().unwrap() > 0);
     reckon.assert_replays();
 }
