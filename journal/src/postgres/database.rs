@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use rustls::ProtocolVersion;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -18,9 +19,18 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A connection whose other end has vanished is given up after about this long.
 const DEAD_PEER_TIMEOUT: Duration = Duration::from_secs(8);
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
-/// libpq's options that cannot matter here: text is UTF-8, TLS is recent and uncompressed, and only a primary will do.
-const IGNORED_OPTIONS: [&str; 5] =
-    ["client_encoding", "fallback_application_name", "sslcompression", "sslsni", "target_session_attrs"];
+/// libpq's options that cannot matter here: text is UTF-8, TLS is uncompressed, there is no GSSAPI, and only a
+/// primary will do.
+const IGNORED_OPTIONS: [&str; 8] = [
+    "client_encoding",
+    "fallback_application_name",
+    "gssdelegation",
+    "gsslib",
+    "krbsrvname",
+    "sslcompression",
+    "sslsni",
+    "target_session_attrs",
+];
 
 /// A parsed `postgres://` URL. Neither it nor an error about it ever shows the password.
 #[derive(Clone)]
@@ -57,58 +67,140 @@ impl FromStr for Database {
         }
         let (location, options) = rest.split_once('?').unwrap_or((rest, ""));
 
-        let mut tls = tls::Options::default();
-        let mut others = Vec::new();
-        for option in options.split('&').filter(|option| !option.is_empty()) {
-            let (name, value) = option
-                .split_once('=')
-                .ok_or_else(|| unusable("each option must have the form name=value"))?;
-            let file = || Some(percent_decode_str(value).decode_utf8_lossy().into_owned());
-            match (name, value) {
-                ("sslmode", "disable" | "require" | "verify-ca" | "verify-full") => {
-                    tls.is_disabled = value == "disable";
-                    tls.takes_any_name = value == "verify-ca";
-                }
-                ("sslmode", _) => return Err(unusable("sslmode must be verify-ca, verify-full or disable")),
-                ("sslrootcert", "system") => tls.root_file = None,
-                ("sslrootcert", _) => tls.root_file = file(),
-                ("sslcert", _) => tls.certificate_file = file(),
-                ("sslkey", _) => tls.key_file = file(),
-                ("keepalives_count", _) => others.push(format!("keepalives_retries={value}")),
-                ("ssl", "true")
-                | ("gssencmode", "disable" | "prefer")
-                | ("ssl_min_protocol_version", "TLSv1" | "TLSv1.1" | "TLSv1.2") => {}
-                _ if IGNORED_OPTIONS.contains(&name) => {}
-                _ => others.push(option.to_owned()),
-            }
-        }
-        let all: Config = format!("{credentials}{location}?{}", others.join("&"))
+        let options = Options::parse(options)?;
+        let all: Config = format!("{credentials}{location}?{}", options.others.join("&"))
             .parse()
             .map_err(|error| unusable(explain(&error)))?;
-        let count = all.get_hosts().len();
-        if count == 0 {
+        let addresses = all.get_hostaddrs();
+        let names = match all.get_hosts() {
+            [] => addresses.iter().map(|address| Host::Tcp(address.to_string())).collect(),
+            names => names.to_vec(),
+        };
+        if names.is_empty() {
             return Err(unusable("it names no host"));
         }
-        if ![0, 1, count].contains(&all.get_ports().len()) || ![0, count].contains(&all.get_hostaddrs().len())
-        {
+        let ports = match all.get_ports() {
+            [] => &[DEFAULT_PORT],
+            // `port=` replaces the ports before the path.
+            both if both.len() > names.len() => &both[both.len() - options.port_count..],
+            ports => ports,
+        };
+        if ![1, names.len()].contains(&ports.len()) || ![0, names.len()].contains(&addresses.len()) {
             return Err(unusable("it does not have as many ports or addresses as hosts"));
         }
-        let hosts = (0..count).map(|index| one_host(&all, index, tls.is_disabled)).collect();
-        Ok(Self { hosts, tls: MakeRustlsConnect::new(tls.config().map_err(unusable)?) })
+        let hosts = names.iter().zip(ports.iter().cycle()).enumerate().map(|(index, (name, &port))| {
+            let mut one = one_host(&all, name, options.tls.mode);
+            addresses.get(index).map(|address| one.hostaddr(*address));
+            one.port(port);
+            one
+        });
+        Ok(Self {
+            hosts: hosts.collect(),
+            tls: MakeRustlsConnect::new(options.tls.config().map_err(unusable)?),
+        })
     }
 }
 
-/// The settings for one of the hosts in `all`. A `Config` cannot forget a host, so the rest is copied.
-fn one_host(all: &Config, index: usize, is_tls_disabled: bool) -> Config {
+/// The part of a URL after `?`, as libpq reads it.
+#[derive(Default)]
+struct Options {
+    tls: tls::Options,
+    /// Those that are left to tokio-postgres, as it spells them.
+    others: Vec<String>,
+    /// How many ports they name.
+    port_count: usize,
+}
+
+impl Options {
+    fn parse(query: &str) -> Result<Self> {
+        let mut options = Self::default();
+        for option in query.split('&').filter(|option| !option.is_empty()) {
+            let (name, value) = option
+                .split_once('=')
+                .ok_or_else(|| unusable("each option must have the form name=value"))?;
+            options.set(name, value)?;
+        }
+        Ok(options)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let Self { tls, others, port_count } = self;
+        let decoded = percent_decode_str(value).decode_utf8_lossy();
+        match (name, &*decoded) {
+            ("sslmode", "disable") => tls.mode = tls::Mode::Disable,
+            ("sslmode", "allow" | "prefer") => tls.mode = tls::Mode::Prefer,
+            ("sslmode", "verify-ca") => tls.mode = tls::Mode::VerifyCa,
+            ("sslmode", "require" | "verify-full") => tls.mode = tls::Mode::VerifyFull,
+            ("sslmode", _) => {
+                return Err(unusable("sslmode must be verify-full, verify-ca, prefer or disable"));
+            }
+            // A template leaves empty what is not set.
+            (_, "") => {}
+            ("sslrootcert", "system") => tls.root_file = None,
+            ("sslrootcert", file) => tls.root_file = Some(file.into()),
+            ("sslcert", file) => tls.certificate_file = Some(file.into()),
+            ("sslkey", file) => tls.key_file = Some(file.into()),
+            ("ssl_min_protocol_version", "TLSv1.3") => tls.excluded_versions.push(ProtocolVersion::TLSv1_2),
+            ("ssl_max_protocol_version", "TLSv1.2") => tls.excluded_versions.push(ProtocolVersion::TLSv1_3),
+            ("host", hosts) => {
+                let encoded = hosts.split(',').map(|host| utf8_percent_encode(host, NON_ALPHANUMERIC));
+                others.extend(encoded.map(|host| format!("host={host}")));
+            }
+            ("port", ports) => {
+                *port_count += ports.split(',').count();
+                others.push(format!("port={value}"));
+            }
+            ("keepalives_count", _) => others.push(format!("keepalives_retries={value}")),
+            // What holds anyway.
+            ("ssl", "true")
+            | ("gssencmode", "disable" | "prefer")
+            | ("sslcertmode", "allow")
+            | ("min_protocol_version", "3.0")
+            | ("max_protocol_version", _)
+            | ("ssl_min_protocol_version", "TLSv1" | "TLSv1.1" | "TLSv1.2")
+            | ("ssl_max_protocol_version", "TLSv1.3") => {}
+            _ if IGNORED_OPTIONS.contains(&name) => {}
+            _ => match why_unsupported(name) {
+                Some(reason) => return Err(unusable(format!("{name} is not supported: {reason}"))),
+                None => others.push(format!("{name}={value}")),
+            },
+        }
+        Ok(())
+    }
+}
+
+/// For an option of libpq's that it would be unsafe or misleading to ignore.
+fn why_unsupported(option: &str) -> Option<&'static str> {
+    Some(match option {
+        "passfile" => "give the password as PGPASSWORD",
+        "service" => "write the service's settings into the URL",
+        "sslpassword" => "give a key that is not encrypted as sslkey",
+        "sslcrl" | "sslcrldir" => "reckon reads no revocation list",
+        "sslcertmode" => "a certificate is sent if sslcert is given and the server asks for one",
+        "sslkeylogfile" => "reckon writes no session keys",
+        "ssl_min_protocol_version" | "ssl_max_protocol_version" => "reckon speaks TLSv1.2 and TLSv1.3",
+        "min_protocol_version" => "reckon speaks protocol 3.0",
+        "gssencmode" => "reckon has no GSSAPI",
+        "require_auth" => "channel_binding=require insists on SCRAM",
+        "requirepeer" => "guard the socket with its folder's permissions",
+        "replication" => "reckon needs an ordinary session",
+        "scram_client_key" | "scram_server_key" => "give the password",
+        _ if option.starts_with("oauth_") => "reckon signs in with a password or a certificate",
+        _ => return None,
+    })
+}
+
+/// The settings in `all`, for one of its hosts. A `Config` cannot forget a host, so the rest is copied.
+fn one_host(all: &Config, host: &Host, mode: tls::Mode) -> Config {
     let mut one = Config::new();
-    match &all.get_hosts()[index] {
-        Host::Tcp(name) if is_tls_disabled => one.host(name).ssl_mode(SslMode::Disable),
-        Host::Tcp(name) => one.host(name).ssl_mode(SslMode::Require),
+    match host {
+        Host::Tcp(name) => one.host(name).ssl_mode(match mode {
+            tls::Mode::Disable => SslMode::Disable,
+            tls::Mode::Prefer => SslMode::Prefer,
+            tls::Mode::VerifyCa | tls::Mode::VerifyFull => SslMode::Require,
+        }),
         Host::Unix(folder) => one.host_path(folder).ssl_mode(SslMode::Disable),
     };
-    let ports = all.get_ports();
-    one.port(*ports.get(index).or(ports.first()).unwrap_or(&DEFAULT_PORT));
-    all.get_hostaddrs().get(index).map(|address| one.hostaddr(*address));
     all.get_user().map(|user| one.user(user));
     all.get_password().map(|password| one.password(password));
     all.get_dbname().map(|name| one.dbname(name));
@@ -167,11 +259,12 @@ mod tests {
             ("postgres://ann:hunter2/reckon", "port"),
             ("postgres://db/reckon?password=a&hunter2", "name=value"),
             ("postgress://ann:hunter2@db/reckon", "must start with postgres://"),
-            ("postgres://ann:hunter2@db/reckon?sslmode=prefer", "verify-full or disable"),
+            ("postgres://ann:hunter2@db/reckon?sslmode=maybe", "prefer or disable"),
             ("postgres://ann:hunter2@db/reckon?sslrootcert=%2Fabsent", "cannot read the sslrootcert /absent"),
             ("postgres://ann:hunter2@db/reckon?colour=red", "unknown option `colour`"),
             ("postgres://ann:hunter2@db/reckon?sslcert=a.pem", "go together"),
-            ("postgres://ann:hunter2@db/reckon?gssencmode=require", "unknown option `gssencmode`"),
+            ("postgres://ann:hunter2@db/reckon?gssencmode=require", "gssencmode is not supported"),
+            ("postgres://db/reckon?sslpassword=hunter2", "sslpassword is not supported"),
             (
                 "postgres://db/r?gssencmode=disable&keepalives_count=3&target_session_attrs=primary&sslsni=1",
                 "postgres://db:5432/r",
@@ -180,6 +273,23 @@ mod tests {
         ] {
             let shown = shown(url);
             assert!(shown.contains(expected) && !shown.contains("hunter2"), "{url}: {shown}");
+        }
+    }
+
+    #[test]
+    fn hosts_and_ports_may_be_options() {
+        for (url, expected) in [
+            ("postgres:///r?host=a,b", "postgres://a:5432,b:5432/r"),
+            ("postgres:///r?host=a%2Cb&port=1%2C2", "postgres://a:1,b:2/r"),
+            ("postgres:///r?host=/run/postgresql&port=1", "postgres:///run/postgresql:1/r"),
+            ("postgres://a/r?port=1", "postgres://a:1/r"),
+            ("postgres://a,b/r?port=1", "postgres://a:1,b:1/r"),
+            ("postgres://a:1/r?host=b&port=2", "postgres://a:1,b:2/r"),
+            ("postgres:///r?hostaddr=10.0.0.1,::1", "postgres://10.0.0.1:5432,[::1]:5432/r"),
+            ("postgres://a/r?port=&sslcert=&sslkey=&passfile=", "postgres://a:5432/r"),
+            ("postgres://a/r?port=1,2", "as many ports"),
+        ] {
+            assert!(shown(url).contains(expected), "{url}: {}", shown(url));
         }
     }
 }

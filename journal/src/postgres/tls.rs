@@ -13,7 +13,9 @@ use rustls::pki_types::{
 };
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, ProtocolVersion, RootCertStore, SignatureScheme,
+};
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
 use x509_cert::der::{Decode, Encode};
 use x509_cert::spki::AlgorithmIdentifierOwned;
@@ -22,32 +24,55 @@ use x509_cert::{Certificate, Version};
 /// The options of a URL that concern TLS. Files are PEM.
 #[derive(Default)]
 pub(super) struct Options {
-    pub is_disabled: bool,
-    /// `sslmode=verify-ca`. It counts only with a `root_file`: anybody can get a public authority's signature.
-    pub takes_any_name: bool,
+    pub mode: Mode,
     pub root_file: Option<String>,
     pub certificate_file: Option<String>,
     pub key_file: Option<String>,
+    pub excluded_versions: Vec<ProtocolVersion>,
+}
+
+/// What `sslmode` asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Mode {
+    Disable,
+    /// TLS if the server offers it, with any certificate.
+    Prefer,
+    /// Any name will do, but only with a `root_file`: anybody can get a public authority's signature.
+    VerifyCa,
+    #[default]
+    VerifyFull,
 }
 
 impl Options {
     pub fn config(&self) -> Result<ClientConfig, String> {
+        let mut config = self.with_certificates()?;
+        // Without it a server refuses `sslnegotiation=direct`.
+        config.alpn_protocols = vec![b"postgresql".into()];
+        Ok(config)
+    }
+
+    fn with_certificates(&self) -> Result<ClientConfig, String> {
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but rcgen and kube use it too")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let versions = rustls::DEFAULT_VERSIONS.iter().copied();
+        let versions = Vec::from_iter(versions.filter(|it| !self.excluded_versions.contains(&it.version)));
         let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()
-            .expect("ring has the default versions");
-        if self.is_disabled {
+            .with_protocol_versions(&versions)
+            .map_err(|_| "ssl_min_protocol_version is above ssl_max_protocol_version")?;
+        if self.mode == Mode::Disable {
             return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
         }
         let builder = match &self.root_file {
-            None => builder.with_root_certificates(store(rustls_native_certs::load_native_certs().certs)),
-            Some(file) => {
-                let trusted = certificates("sslrootcert", file)?;
+            None if self.mode != Mode::Prefer => {
+                builder.with_root_certificates(store(rustls_native_certs::load_native_certs().certs))
+            }
+            file => {
+                let trusted =
+                    file.as_ref().map_or(Ok(Vec::new()), |file| certificates("sslrootcert", file))?;
                 builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier {
                     roots: store(trusted.clone()),
                     trusted,
-                    takes_any_name: self.takes_any_name,
+                    mode: self.mode,
                     algorithms: provider.signature_verification_algorithms,
                 }))
             }
@@ -86,7 +111,7 @@ fn store(certificates: Vec<CertificateDer<'static>>) -> RootCertStore {
 struct Verifier {
     trusted: Vec<CertificateDer<'static>>,
     roots: RootCertStore,
-    takes_any_name: bool,
+    mode: Mode,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -115,6 +140,9 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Verified<ServerCertVerified> {
+        if self.mode == Mode::Prefer && self.trusted.is_empty() {
+            return Ok(ServerCertVerified::assertion());
+        }
         let certificate = parse(shown)?;
         let content = &certificate.tbs_certificate;
         if self.trusted.contains(shown)
@@ -137,7 +165,7 @@ impl ServerCertVerifier for Verifier {
         let lists_names =
             content.extensions.iter().flatten().any(|it| it.extn_id == rfc5280::ID_CE_SUBJECT_ALT_NAME);
         match () {
-            () if self.takes_any_name => {}
+            () if self.mode != Mode::VerifyFull => {}
             () if lists_names => verify_server_name(&ParsedCertificate::try_from(shown)?, host)?,
             () if has_common_name(&certificate, &host.to_str()) => {}
             () => return Err(CertificateError::NotValidForName.into()),

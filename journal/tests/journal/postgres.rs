@@ -286,6 +286,7 @@ fn certificates_made_as_the_manual_says_are_taken_and_still_verified() {
 
     let signed = server("server", "ssl_max_protocol_version = 'TLSv1.2'");
     assert!(refusal(&signed, "sslmode=verify-ca&sslrootcert=DIR/impostor.crt").contains("invalid peer"));
+    assert!(refusal(&signed, "sslrootcert=DIR/root.crt&ssl_min_protocol_version=TLSv1.3").contains("TLS"));
     let _journal =
         open(&signed, "sslrootcert=DIR/root.crt&sslcert=DIR/client.crt&sslkey=DIR/client.key").unwrap();
     assert_eq!(signed.sql("SELECT DISTINCT client_dn FROM pg_stat_ssl WHERE ssl"), "/CN=reckon");
@@ -293,6 +294,16 @@ fn certificates_made_as_the_manual_says_are_taken_and_still_verified() {
     let other = server("other", "");
     assert!(refusal(&other, "sslrootcert=DIR/root.crt").contains("NotValidForName"));
     open(&other, "sslmode=verify-ca&sslrootcert=DIR/root.crt").unwrap();
+
+    let _journal = open(&other, "sslmode=prefer&application_name=any").unwrap();
+    let encrypted = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'any'";
+    assert_eq!(other.sql(encrypted), "t");
+    let _journal =
+        open(&other, "sslmode=prefer&ssl_max_protocol_version=TLSv1.2&application_name=old").unwrap();
+    let version = "SELECT DISTINCT version FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'old'";
+    assert_eq!(other.sql(version), "TLSv1.2");
+    assert!(refusal(&other, "sslmode=prefer&sslrootcert=DIR/impostor.crt").contains("TLS"));
+    open(&Server::start(), "sslmode=allow").unwrap();
 
     assert!(refusal(&server("expired", ""), "sslrootcert=DIR/root.crt").contains("xpired"));
 }

@@ -19,7 +19,7 @@ fn mistakes_are_named_before_any_database_is_asked() {
     let reckon = Reckon::new();
     let url = url(1);
     assert!(refusal(&reckon, &url.replace("postgres://", "postgress://")).contains("must start with"));
-    assert!(refusal(&reckon, &url.replace("disable", "allow")).contains("verify-full or disable"));
+    assert!(refusal(&reckon, &url.replace("disable", "disabled")).contains("prefer or disable"));
     assert_eq!(reckon.run(&["serve", "--journal", &url, "--import", "x"]).code, 2);
     assert_eq!(reckon.run(&["serve", "--journal", &url, "--advertise", "host"]).code, 2);
     let help = Run::of(reckon.command(&["serve", "--help"]).env("RECKON_JOURNAL", &url)).ok();
