@@ -59,6 +59,11 @@ pub trait Journal: Log {
     /// were stored, and every later append fails: only reopening settles it.
     fn append(&self, records: &[Record]) -> Result<()>;
 
+    /// Like [`Self::append`], for records that may be too many to hold at once.
+    fn append_from(&self, records: &mut dyn Iterator<Item = Record>) -> Result<()> {
+        self.append(&Vec::from_iter(records))
+    }
+
     /// Stores the state at `at`, a transaction's end not above the head: wholly or not at all.
     ///
     /// An empty journal takes one at any seq, and a trim to that makes it the head too.
@@ -173,22 +178,25 @@ impl Query {
 
 /// Refuses what [`Journal::append`] does not take.
 pub fn check_append(head: Seq, records: &[Record]) -> Result<()> {
-    let mut previous = head;
-    for Record { seq, payload, .. } in records {
-        if payload.len() > Record::MAX_PAYLOAD {
-            return Err(Error::Refused(format!("the record at seq {seq} is larger than 1 GiB")));
-        }
-        if *seq <= previous {
-            return Err(Error::Refused(format!("seq {seq} cannot follow seq {previous}")));
-        }
-        previous = *seq;
+    records.iter().try_fold(head, |previous, record| check_record(previous, record).map(|()| record.seq))?;
+    records.last().map_or(Ok(()), check_last)
+}
+
+pub(crate) fn check_record(previous: Seq, Record { seq, payload, .. }: &Record) -> Result<()> {
+    if payload.len() > Record::MAX_PAYLOAD {
+        return Err(Error::Refused(format!("the record at seq {seq} is larger than 1 GiB")));
     }
-    match records.last() {
-        Some(last) if !last.ends_transaction => {
-            Err(Error::Refused(format!("seq {} does not end a transaction", last.seq)))
-        }
-        _ => Ok(()),
+    if *seq <= previous {
+        return Err(Error::Refused(format!("seq {seq} cannot follow seq {previous}")));
     }
+    Ok(())
+}
+
+pub(crate) fn check_last(last: &Record) -> Result<()> {
+    if !last.ends_transaction {
+        return Err(Error::Refused(format!("seq {} does not end a transaction", last.seq)));
+    }
+    Ok(())
 }
 
 /// Refuses a position that [`Journal::write_snapshot`] does not take.

@@ -26,11 +26,12 @@ impl Handler<Commit> for JournalActor {
 
     fn handle(&mut self, Commit(transactions): Commit, _: &mut Context<Self>) {
         let began = Instant::now();
-        let records: Vec<_> =
-            transactions.iter().flat_map(|transaction| history::encode(transaction)).collect();
-        let appended = self.journal.append(&records);
-        tracing::trace!(transactions = transactions.len(), records = records.len(), "committed");
-        self.work.add(transactions.len(), records.len(), began);
+        let appended = self
+            .journal
+            .append_from(&mut transactions.iter().flat_map(|transaction| history::encode(transaction)));
+        let records = transactions.iter().map(|transaction| transaction.records.len()).sum();
+        tracing::trace!(transactions = transactions.len(), records, "committed");
+        self.work.add(transactions.len(), records, began);
         if let Some(Observer(observe)) = &self.observer {
             observe(transactions.len(), began.elapsed());
         }

@@ -293,6 +293,10 @@ impl Journal for Disk {
         self.writer()?.append(records)
     }
 
+    fn append_from(&self, records: &mut dyn Iterator<Item = crate::Record>) -> Result<()> {
+        self.writer()?.append_from(records)
+    }
+
     fn write_snapshot(
         &self,
         at: Seq,

@@ -132,17 +132,17 @@ impl Salvage {
         let mut head = ChainPosition::origin(kept.base);
         let parts = self.run_from(kept.base);
         if parts.is_empty() {
-            write_segment(&target, head, &[], head)?;
+            write_segment(&target, head, &[])?;
         }
         for Fragment { after, end, content } in parts {
             match content {
                 Content::Sound(volume) => link(&volume.path, &target.segment(after.seq))?,
-                Content::Tail(records) => drop(write_segment(&target, *after, records, *end)?),
+                Content::Tail(records) => drop(write_segment(&target, *after, records)?),
                 Content::Damaged(volume) => {
                     let mut records = Vec::new();
                     let _already_noted = volume.audit(|block| records.extend(block));
                     records.retain(|record| record.seq <= end.seq);
-                    write_segment(&target, *after, &records, *end)?;
+                    write_segment(&target, *after, &records)?;
                 }
             }
             head = *end;

@@ -4,7 +4,7 @@
 //! a short segment that the next seal replaces with a longer one. They are compressed as they come, so
 //! that a seal has little left to do while writes wait.
 
-use std::io::BufWriter;
+use std::io::{self, BufWriter};
 use std::sync::Arc;
 
 use super::folder::{self, Folder};
@@ -12,6 +12,7 @@ use super::mark::{Mark, MarkFile};
 use super::tail::Tail;
 use super::{Shared, Tuning};
 use crate::chain::{self, ChainPosition};
+use crate::contract::{check_last, check_record};
 use crate::error::IoContext;
 use crate::volume::{Volume, VolumeWriter};
 use crate::{Error, Journal, Log, Memory, Query, Record, Result, Seq, check_append};
@@ -56,13 +57,25 @@ impl Writer {
             match writer.sled {
                 _ if records.is_empty() => Ok(()),
                 Sled::Absent | Sled::Live(_) if !is_full => writer.commit(records, bytes),
-                _ => writer.seal(records),
+                _ => writer.seal(records.iter().cloned()),
             }
         })
     }
 
+    /// More than a segment holds goes straight into one, a record at a time.
+    pub fn append_from(&mut self, records: &mut dyn Iterator<Item = Record>) -> Result<()> {
+        let mut first = Vec::new();
+        let mut bytes = 0;
+        while bytes <= self.tuning.segment_bytes {
+            let Some(record) = records.next() else { return self.append(&first) };
+            bytes += chain::encoded_len(&record) as u64;
+            first.push(record);
+        }
+        self.guarded(|writer| writer.seal(first.into_iter().chain(records)))
+    }
+
     pub fn close(&mut self) -> Result<()> {
-        self.guarded(|writer| if matches!(writer.sled, Sled::Absent) { Ok(()) } else { writer.seal(&[]) })
+        self.guarded(|writer| if matches!(writer.sled, Sled::Absent) { Ok(()) } else { writer.seal([]) })
     }
 
     /// Moves the base, and leaves the files before it for the caller to remove.
@@ -89,7 +102,7 @@ impl Writer {
         let recent = Memory::after(self.start.seq);
         recent.append(&kept)?;
         self.contents.write().recent = Arc::new(recent);
-        self.seal(&[])
+        self.seal([])
     }
 
     fn recent_after(&self, seq: Seq) -> Result<Vec<Record>> {
@@ -142,26 +155,31 @@ impl Writer {
     }
 
     /// Writes the records in memory and `more` as one segment, which makes sled needless.
-    fn seal(&mut self, more: &[Record]) -> Result<()> {
+    fn seal(&mut self, more: impl IntoIterator<Item = Record>) -> Result<()> {
         let packed = self.pack()?;
         let mark = self.mark.mark;
-        let end = mark.head.through(more);
-        let segment = finish_segment(&self.folder, self.start, packed, more, end)?;
+        let segment = Arc::new(finish_segment(&self.folder, self.start, packed, mark.head, more)?);
+        let end = segment.footer.end;
         self.mark.set(Mark { head: end, tail_after: None, ..mark })?;
 
+        let is_short = self.tuning.is_short(&segment);
+        let mut added = Vec::new();
+        if is_short && end != mark.head {
+            segment.audit(|block| added.extend(block.into_iter().filter(|it| it.seq > mark.head.seq)))?;
+        }
         let mut contents = self.contents.write();
         contents.tail_bytes = 0;
         contents.seal_bytes = 0;
         contents.short_bytes = 0;
-        if self.tuning.is_short(&segment) {
+        if is_short {
             self.recent_bytes = segment.footer.record_bytes;
             contents.short_bytes = segment.bytes;
-            contents.recent.append(more)?;
+            contents.recent.append(&added)?;
         } else {
             self.start = end;
             self.recent_bytes = 0;
             contents.recent = Arc::new(Memory::after(end.seq));
-            Arc::make_mut(&mut contents.segments).push(Arc::new(segment));
+            Arc::make_mut(&mut contents.segments).push(segment);
         }
         drop(contents);
         self.sled = Sled::Absent;
@@ -169,28 +187,31 @@ impl Writer {
     }
 }
 
-pub(super) fn write_segment(
-    folder: &Folder,
-    after: ChainPosition,
-    records: &[Record],
-    end: ChainPosition,
-) -> Result<Volume> {
+pub(super) fn write_segment(folder: &Folder, after: ChainPosition, records: &[Record]) -> Result<Volume> {
     let begun = VolumeWriter::new(Vec::new(), after).doing("write", &folder.0)?;
-    finish_segment(folder, after, begun, records, end)
+    finish_segment(folder, after, begun, after, records.iter().cloned())
 }
 
+/// `begun` has the records from `after` up to `reached`.
 fn finish_segment(
     folder: &Folder,
     after: ChainPosition,
     begun: Packed,
-    rest: &[Record],
-    end: ChainPosition,
+    mut reached: ChainPosition,
+    rest: impl IntoIterator<Item = Record>,
 ) -> Result<Volume> {
     let path = folder.segment(after.seq);
     folder.publish(&path, |file| {
         let mut volume = begun.moved_to(BufWriter::with_capacity(1 << 18, file))?;
-        rest.iter().try_for_each(|record| volume.push(record))?;
-        volume.finish(end).map(drop)
+        let mut last = None;
+        for record in rest {
+            check_record(reached.seq, &record).map_err(io::Error::other)?;
+            reached = reached.then(&record);
+            volume.push(&record)?;
+            last = Some(record);
+        }
+        last.as_ref().map_or(Ok(()), check_last).map_err(io::Error::other)?;
+        volume.finish(reached).map(drop)
     })?;
     Volume::open(&path)
 }

@@ -14,8 +14,8 @@ const MAX_CACHED_BYTES: u64 = 384 << 10;
 
 #[derive(Default)]
 pub(crate) struct Caches {
-    pub(super) directories: Cache<Directory, 512>,
-    pub(super) pages: Cache<Vec<Posting>, 2048>,
+    pub(super) directories: Cache<Directory, 2048>,
+    pub(super) pages: Cache<Vec<Posting>, 8192>,
     pub(super) blocks: Cache<Vec<Record>, 32>,
 }
 

@@ -7,6 +7,7 @@ mod cache;
 mod scan;
 mod writer;
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::os::unix::fs::FileExt;
@@ -125,15 +126,16 @@ impl Volume {
         self.footer.record_bytes > 0 && self.footer.microseconds <= time.as_microsecond()
     }
 
-    pub fn reader(self: &Arc<Self>) -> Result<Reader> {
-        Ok(Reader { file: File::open(&self.path).doing("open", &self.path)?, volume: self.clone() })
+    /// It opens the file only if it has to: most searches by tag are answered from the caches.
+    fn reader(self: &Arc<Self>) -> Reader {
+        Reader { file: OnceCell::new(), volume: self.clone() }
     }
 
     /// Checks every byte and the chain, showing `visit` the records of each sound block in turn.
     pub fn audit(self: &Arc<Self>, mut visit: impl FnMut(Vec<Record>)) -> Result<()> {
         // The file may have changed since it was opened.
         Self::open(&self.path)?;
-        let reader = self.reader()?;
+        let reader = self.reader();
         let directory = reader.directory()?;
         let mut link = self.footer.after;
         for block in &directory.blocks {
@@ -149,25 +151,33 @@ impl Volume {
     }
 
     pub fn snapshot(self: &Arc<Self>) -> Result<Box<dyn Read + Send>> {
-        let reader = self.reader()?;
+        let reader = self.reader();
         let pieces = reader.directory()?.snapshot.into_iter();
         Ok(Box::new(SnapshotReader { reader, pieces, unread: Cursor::default() }))
     }
 }
 
-/// An open volume, which stays readable even if it is trimmed away.
-pub(crate) struct Reader {
+/// From its first read on, the volume stays readable even if it is trimmed away.
+struct Reader {
     volume: Arc<Volume>,
-    file: File,
+    file: OnceCell<File>,
 }
 
 impl Reader {
-    fn unpack(&self, piece: &Piece) -> io::Result<Vec<u8>> {
+    fn file(&self) -> Result<&File> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let file = File::open(&self.volume.path).doing("open", &self.volume.path)?;
+        Ok(self.file.get_or_init(|| file))
+    }
+
+    fn unpack(&self, file: &File, piece: &Piece) -> io::Result<Vec<u8>> {
         if piece.offset.saturating_add(piece.stored) > self.volume.bytes || piece.unpacked > PIECE_LIMIT {
             return Err(io::Error::other("its size is impossible"));
         }
         let mut stored = vec![0; piece.stored as usize];
-        self.file.read_exact_at(&mut stored, piece.offset)?;
+        file.read_exact_at(&mut stored, piece.offset)?;
         if checksum(&stored) != piece.checksum {
             return Err(io::Error::other("the checksum does not match"));
         }
@@ -188,25 +198,26 @@ impl Reader {
         let decode = |bytes: Vec<u8>| {
             bincode::serde::decode_from_slice(&bytes, directory_encoding()).map_err(io::Error::other)
         };
-        let decoded = self.unpack(&self.volume.footer.directory).and_then(decode);
+        let decoded = self.unpack(self.file()?, &self.volume.footer.directory).and_then(decode);
         decoded.map(|(it, _)| it).map_err(|cause| self.damaged(format!("in its directory, {cause}")))
     }
 
     fn block(&self, block: &Block) -> Result<Vec<Record>> {
-        (self.unpack(&block.piece))
+        (self.unpack(self.file()?, &block.piece))
             .and_then(|bytes| chain::decode(bytes.into()).map_err(io::Error::other))
             .map_err(|cause| Error::damaged_between(&self.volume.path, block.first, block.last, cause))
     }
 
     fn postings(&self, page: &Page) -> Result<Vec<Posting>> {
-        let bytes =
-            self.unpack(&page.piece).map_err(|cause| self.damaged(format!("in its index, {cause}")))?;
+        let bytes = self
+            .unpack(self.file()?, &page.piece)
+            .map_err(|cause| self.damaged(format!("in its index, {cause}")))?;
         Ok(bytes.chunks_exact(size_of::<Posting>()).map(|mut it| Posting(it.get_u64_le())).collect())
     }
 
     fn snapshot_piece(&self, piece: &Piece) -> Result<Vec<u8>> {
         let at = self.volume.footer.after.seq;
-        self.unpack(piece)
+        self.unpack(self.file()?, piece)
             .map_err(|cause| Error::damaged(&self.volume.path, format!("in the state at seq {at}, {cause}")))
     }
 }

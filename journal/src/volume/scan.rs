@@ -18,7 +18,7 @@ impl Volume {
     }
 
     pub fn seq_at(self: &Arc<Self>, time: Timestamp, caches: &Caches) -> Result<Option<Seq>> {
-        let reader = self.reader()?;
+        let reader = self.reader();
         let directory = reader.cached_directory(caches)?;
         let begun = directory.blocks.partition_point(|block| block.microseconds <= time.as_microsecond());
         let Some(block) = directory.blocks[..begun].last() else { return Ok(None) };
@@ -62,7 +62,7 @@ struct Scan {
 
 impl Scan {
     fn new(volume: &Arc<Volume>, query: Query, caches: Arc<Caches>) -> Result<Self> {
-        let reader = volume.reader()?;
+        let reader = volume.reader();
         let directory = reader.cached_directory(&caches)?;
         let within = directory.blocks.partition_point(|block| block.last < *query.range.start())
             ..directory.blocks.partition_point(|block| block.first <= *query.range.end());

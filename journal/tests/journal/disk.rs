@@ -43,6 +43,26 @@ pub fn damage(files: &mut Files, author: &mut Author) -> (PathBuf, String) {
 }
 
 #[test]
+fn a_commit_of_any_size_can_come_a_record_at_a_time_and_is_still_all_or_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut author = Author::new(9);
+    let disk = Disk::open_tuned(&folder, SMALL).unwrap();
+    for records in [3, 3000, 1] {
+        disk.append_from(&mut author.commit_of(records).into_iter()).unwrap();
+        assert_eq!(everything(&disk).unwrap(), author.after(Seq::ZERO));
+    }
+    let stored = author.after(Seq::ZERO).to_vec();
+    assert!(disk.usage().segment_bytes > 0, "one commit was larger than a segment");
+
+    let mut endless =
+        author.commit_of(3000).into_iter().map(|record| Record { ends_transaction: false, ..record });
+    let unfinished = disk.append_from(&mut endless);
+    assert!(unfinished.unwrap_err().to_string().contains("does not end a transaction"));
+    drop(disk);
+    assert_eq!(everything(&Disk::open_tuned(&folder, SMALL).unwrap()).unwrap(), stored);
+}
+
+#[test]
 fn brief_runs_share_a_segment_and_leave_no_database() {
     let folder = tempfile::tempdir().unwrap();
     let mut author = Author::new(1);
