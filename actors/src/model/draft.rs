@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::canonical::Canonical;
 use super::kinds::OWN_API_VERSION;
-use super::{Json, Key, Object, SecretFacts, Seq};
+use super::{Json, Key, Object, RESERVED_KEY, SecretFacts, Seq};
 
 /// An admitted object that has no `resourceVersion` yet.
 ///
@@ -26,19 +27,10 @@ pub struct Draft {
     secret: Option<SecretFacts>,
 }
 
-/// What a draft can inherit from the stored object.
 #[derive(Deserialize)]
-struct Inheritance<'a> {
-    metadata: Identity,
+struct WithStatus<'a> {
     #[serde(borrow)]
     status: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Identity {
-    uid: String,
-    #[serde(rename = "creationTimestamp")]
-    created: String,
 }
 
 impl Draft {
@@ -57,10 +49,49 @@ impl Draft {
         write_members(&mut text, &metadata);
         text.push(b'}');
         write_members(&mut text, &body);
-        text.shrink_to_fit();
 
-        let status = status.map(|status| to_json(&status));
-        Self { text, metadata_at, uid, created, status, keeps_status: false, secret: None }
+        let status = status.map(|status| without_spare_room(&to_json(&status)));
+        Self {
+            text: without_spare_room(&text),
+            metadata_at,
+            uid,
+            created,
+            status,
+            keeps_status: false,
+            secret: None,
+        }
+    }
+
+    /// What [`Self::new`] makes of the tree of `object`, without building that. `None` for anything but an
+    /// object with a `spec` and an identity, as a cluster serves one.
+    pub fn of_served(object: &Json) -> Option<Self> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        struct Served {
+            api_version: String,
+            kind: String,
+            metadata: BTreeMap<String, Canonical>,
+            spec: Canonical,
+            status: Option<Canonical>,
+        }
+        let Served { api_version, kind, mut metadata, spec, status } = object.parse().ok()?;
+        metadata.remove("resourceVersion");
+        let mut identity = |name| text(serde_json::from_slice(&metadata.remove(name)?.0).ok());
+        let uid = Some(identity("uid")?);
+        let created = Some(identity("creationTimestamp")?);
+        if metadata.contains_key(RESERVED_KEY) {
+            return None;
+        }
+
+        let mut text = opening(&api_version, &kind);
+        let metadata_at = text.len();
+        for (name, value) in &metadata {
+            write_name(&mut text, name);
+            text.extend(&value.0);
+        }
+        let text = [&text[..], br#"},"spec":"#, &spec.0].concat();
+        let status = status.map(|status| without_spare_room(&status.0));
+        Some(Self { text, metadata_at, uid, created, status, keeps_status: false, secret: None })
     }
 
     /// One of the read-only objects that deciders publish. The members of `status` keep their order.
@@ -99,13 +130,13 @@ impl Draft {
 
     /// Fills the holes from `stored`. Returns false, and takes nothing, if that has another uid.
     pub(crate) fn inherit(&mut self, stored: &Object) -> bool {
-        let Inheritance { metadata, status } =
-            stored.parse().expect("the store sets every object's identity");
-        if *self.uid.get_or_insert_with(|| metadata.uid.clone()) != metadata.uid {
+        let uid = stored.uid();
+        if *self.uid.get_or_insert_with(|| uid.clone()) != uid {
             return false;
         }
-        self.created.get_or_insert(metadata.created);
+        self.created.get_or_insert_with(|| stored.creation_timestamp());
         if self.keeps_status && self.status.is_none() {
+            let WithStatus { status } = stored.parse().expect("a stored object is a map");
             self.status = status.map(|status| status.get().into());
         }
         true
@@ -159,16 +190,25 @@ fn opening(api_version: &impl Serialize, kind: &impl Serialize) -> Vec<u8> {
     json
 }
 
+/// A large import holds all its drafts at once, and the allocator would not shrink a buffer in place.
+fn without_spare_room(text: &[u8]) -> Vec<u8> {
+    text.to_vec()
+}
+
 fn write_members(json: &mut Vec<u8>, members: &Map<String, Value>) {
     members.iter().for_each(|(name, value)| write_member(json, name, value));
 }
 
 /// A member that follows another.
 fn write_member(json: &mut Vec<u8>, name: &str, value: &impl Serialize) {
+    write_name(json, name);
+    write_value(json, value);
+}
+
+fn write_name(json: &mut Vec<u8>, name: &str) {
     json.push(b',');
     write_value(json, &name);
     json.push(b':');
-    write_value(json, value);
 }
 
 fn write_value(json: &mut Vec<u8>, value: &impl Serialize) {
@@ -177,4 +217,28 @@ fn write_value(json: &mut Vec<u8>, value: &impl Serialize) {
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("reckon's types have text keys")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn served(rest: &str) -> Json {
+        let metadata = r#"{"uid": "u\"1", "name": "a", "resourceVersion": "9", "creationTimestamp": "t"}"#;
+        serde_json::from_str(&format!(
+            r#"{{"kind": "Pod", "apiVersion": "v1", "metadata": {metadata}, {rest}}}"#
+        ))
+        .unwrap()
+    }
+
+    #[test]
+    fn a_served_object_is_stored_as_its_tree_would_be() {
+        for rest in [r#""spec": {}, "status": null"#, r#""status": {"b": 1, "a": [2]}, "spec": {"uid": 3}"#] {
+            let json = served(rest);
+            let stored = Draft::of_served(&json).unwrap().numbered(Seq(1));
+            assert_eq!(stored.bytes(), Draft::new(json.to_value()).numbered(Seq(1)).bytes());
+            assert_eq!(stored.uid(), "u\"1");
+        }
+        assert!(Draft::of_served(&served(r#""spec": {}, "data": {}"#)).is_none());
+    }
 }

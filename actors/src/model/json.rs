@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 /// serde_json takes a map with this key for JSON in a string, so it cannot read the map as it is.
 pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 /// Leaves room below serde_json's limit of 128 for the lists and replies that hold an object.
-const MAX_DEPTH: usize = 110;
+pub(super) const MAX_DEPTH: usize = 110;
 
 /// One JSON value as shared bytes, which is how bincode, having no self-description, can carry it.
 #[derive(Clone, PartialEq, Eq)]
@@ -29,7 +29,8 @@ pub struct Unreadable {
 
 impl Json {
     pub fn of(value: &impl Serialize) -> Self {
-        Self::written(serde_json::to_vec(value).expect("reckon's types have text keys"))
+        // A buffer that has grown is up to twice too large, and the allocator would not shrink it.
+        Self(Bytes::copy_from_slice(&serde_json::to_vec(value).expect("reckon's types have text keys")))
     }
 
     pub(super) fn written(text: Vec<u8>) -> Self {

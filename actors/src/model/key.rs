@@ -24,6 +24,12 @@ impl<'a> Kind<'a> {
         Self::new(api_version.split_once('/').map_or("", |(group, _)| group), name)
     }
 
+    /// The inverse of [`Key::kind_prefix`].
+    pub(super) fn of_prefix(prefix: &'a str) -> Self {
+        let (group, name) = prefix[..prefix.len() - 1].split_once('/').expect("it is the start of a key");
+        Self::new(group, name)
+    }
+
     /// `namespace` is empty for a cluster-wide object. Only `name` may hold a `/`.
     pub fn key(self, namespace: &str, name: &str) -> Key {
         let kind_at = self.group.len() + 1;
@@ -97,6 +103,11 @@ impl Key {
 
     pub fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// `group/Kind/`.
+    pub(super) fn kind_prefix(&self) -> &str {
+        &self.text[..self.namespace_at as usize]
     }
 
     fn part(&self, from: u32, next: u32) -> &str {
@@ -183,6 +194,11 @@ impl Scope {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// As much of `group/Kind/` as it gives.
+    pub(super) fn kind_prefix(&self) -> &str {
+        self.0.match_indices('/').nth(1).map_or(&self.0, |(at, _)| &self.0[..=at])
     }
 
     /// A bound for searches. Only its order means anything.

@@ -10,6 +10,7 @@ pub const CONFIG_MAP: Kind<'static> = Kind::new("", "ConfigMap");
 pub const CRD: Kind<'static> = Kind::new("apiextensions.k8s.io", "CustomResourceDefinition");
 pub const EVENT: Kind<'static> = Kind::new("", "Event");
 pub const NAMESPACE: Kind<'static> = Kind::new("", "Namespace");
+pub const POD: Kind<'static> = Kind::new("", "Pod");
 pub const SECRET: Kind<'static> = Kind::new("", "Secret");
 pub const SERVICE: Kind<'static> = Kind::new("", "Service");
 

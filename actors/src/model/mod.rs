@@ -1,6 +1,7 @@
 //! The event model: objects, and the transactions that change them.
 
 mod audit;
+mod canonical;
 mod certificate;
 mod cluster_secret;
 mod draft;

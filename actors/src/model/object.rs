@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,7 +12,8 @@ use super::{CONTENT_ANNOTATION, Draft, Json, REDACTED_ANNOTATION, SecretFacts, S
 
 /// One version of an object, as the JSON that clients get. A clone is a pointer copy.
 ///
-/// The text always begins `{"apiVersion":"…","kind":"…","metadata":{"resourceVersion":"…",`.
+/// The text always begins `{"apiVersion":"…","kind":"…","metadata":{"resourceVersion":"…",`, which
+/// `uid` and `creationTimestamp` follow.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Object(Arc<Version>);
 
@@ -68,6 +70,23 @@ impl Object {
         self.0.json.to_value()
     }
 
+    pub(crate) fn uid(&self) -> String {
+        self.leading_member(r#","uid":"#)
+    }
+
+    pub(super) fn creation_timestamp(&self) -> String {
+        self.leading_member(r#","creationTimestamp":"#)
+    }
+
+    /// Reads one of the members that `metadata` begins with, and parses nothing else. Inside a string the
+    /// quotes of `key` would be escaped.
+    fn leading_member(&self, key: &str) -> String {
+        let value = memmem::find(self.bytes(), key.as_bytes()).map(|at| &self.bytes()[at + key.len()..]);
+        let text = value
+            .and_then(|value| String::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok());
+        text.expect("the store sets every object's identity")
+    }
+
     pub fn metadata(&self) -> Result<Metadata, Unreadable> {
         #[derive(Deserialize)]
         struct Head {
@@ -81,6 +100,7 @@ impl Object {
         // Such an object holds little more than its name, so a large one need not be parsed.
         const MAX_BYTES: usize = 2048;
         self.bytes().len() <= MAX_BYTES
+            && memmem::find(self.bytes(), CONTENT_ANNOTATION.as_bytes()).is_some()
             && self.metadata().is_ok_and(|metadata| metadata.annotations.contains_key(CONTENT_ANNOTATION))
     }
 
