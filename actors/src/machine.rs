@@ -1,11 +1,14 @@
 //! The store and all deciders as one plain value: for forks, replays, snapshots and the digest.
 
+use itertools::{Either, Itertools};
 use uuid::Uuid;
 
-use crate::decider::{AnyRunner, Decider, DeciderDescriptor, Output, Runner, Unavailable, contained};
+use crate::decider::{
+    AnyRunner, Decider, DeciderDescriptor, Output, Runner, RunnerError, Subject, Unavailable, contained,
+};
 use crate::history::{self, History, Snapshot, StoredMemory};
 use crate::model::kinds::PROBLEM;
-use crate::model::{Json, Kind, Seq, Transaction};
+use crate::model::{Json, Kind, Objects, Seq, Transaction};
 use crate::store::{Ledger, Proposal, Refusal};
 
 // Names of release 0.1.
@@ -27,11 +30,21 @@ impl DeciderSlot {
 
     /// The decider's output, if the transaction concerns it. A failure retires the decider.
     pub(crate) fn run(&mut self, transaction: &Transaction) -> Option<Output> {
-        let runner = self.runner.as_mut().ok().filter(|_| self.blueprint.concerned_by(transaction))?;
-        runner
-            .run(transaction)
-            .map_err(|error| self.runner = Err(Unavailable::failed(self.blueprint.name, &error)))
-            .ok()
+        self.run_with(transaction, |runner| runner.run(transaction))
+    }
+
+    /// Like [`Self::run`], where nothing is going to be published.
+    pub(crate) fn run_unpublished(&mut self, transaction: &Transaction) -> Option<Output> {
+        self.run_with(transaction, |runner| runner.run_unpublished(transaction))
+    }
+
+    fn run_with(
+        &mut self,
+        transaction: &Transaction,
+        run: impl FnOnce(&mut dyn AnyRunner) -> Result<Output, RunnerError>,
+    ) -> Option<Output> {
+        let runner = self.runner.as_deref_mut().ok().filter(|_| self.blueprint.concerned_by(transaction))?;
+        run(runner).map_err(|error| self.runner = Err(Unavailable::failed(self.blueprint.name, &error))).ok()
     }
 
     pub fn running(&self) -> Result<&dyn AnyRunner, Unavailable> {
@@ -66,10 +79,38 @@ impl Machine {
     /// The machine at `seq`, with only some of the deciders.
     pub fn at_with(history: &History, seq: Seq, deciders: &[DeciderDescriptor]) -> history::Result<Self> {
         let mut machine = Self::restore(&history.snapshot_before(seq)?, deciders);
-        for transaction in history.transactions(machine.ledger.head(), seq)? {
-            machine.follow(&mut transaction?);
-        }
+        history.for_each_transaction(machine.ledger.head(), seq, |mut transaction| {
+            machine.ledger.fold(&mut transaction);
+            machine.seats.iter_mut().for_each(|seat| drop(seat.run_unpublished(&transaction)));
+        })?;
         Ok(machine)
+    }
+
+    /// The machine at `moment`, good only for explaining the subjects that `find` picks from its objects.
+    /// Each decider restores no more than that takes. The ledger has all that was caused up to the moment.
+    pub fn to_explain(
+        history: &History,
+        moment: Seq,
+        deciders: &[DeciderDescriptor],
+        find: impl FnOnce(&Objects) -> Vec<Subject>,
+    ) -> history::Result<Self> {
+        let snapshot = history.snapshot_before(moment)?;
+        let ledger = history.with_late_outputs(&history.ledger_from(snapshot.ledger.clone(), moment)?)?;
+        let subjects = find(ledger.objects());
+        let (mut seats, mut behind): (Vec<_>, Vec<_>) = deciders.iter().partition_map(|&blueprint| {
+            match (blueprint.restore_to_explain)(&ledger, &subjects) {
+                Some(runner) => Either::Left(DeciderSlot { blueprint, runner: Ok(runner) }),
+                None => Either::Right(DeciderSlot::restore(blueprint, &snapshot)),
+            }
+        });
+        if !behind.is_empty() {
+            history.for_each_transaction(snapshot.ledger.head(), moment, |transaction| {
+                behind.iter_mut().for_each(|seat| drop(seat.run_unpublished(&transaction)));
+            })?;
+        }
+        seats.append(&mut behind);
+        seats.sort_by_key(|seat| deciders.iter().position(|decider| decider.name == seat.blueprint.name));
+        Ok(Self { ledger, seats })
     }
 
     /// Takes in a recorded transaction, and returns what each seat makes of it today. Those outputs

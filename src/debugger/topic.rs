@@ -68,6 +68,19 @@ impl ObjectRef {
         known?.map(about).or_else(missing).ok_or_else(|| self.unknown(kinds))
     }
 
+    /// All that [`Self::topic`] may ask the deciders about.
+    pub(crate) fn subjects(&self, objects: &Objects, kinds: &Kinds, history: &History) -> Vec<Subject> {
+        match (self.find(objects, kinds, history).ok().flatten(), self.parts()) {
+            (Some(key), Some(_)) => vec![Subject::Object(key)],
+            (known, _) => known
+                .or_else(|| self.candidate(kinds))
+                .map(Subject::Object)
+                .into_iter()
+                .chain([self.named()])
+                .collect(),
+        }
+    }
+
     /// The object, which exists or once did.
     pub fn key(&self, objects: &Objects, kinds: &Kinds, history: &History) -> Result<Key> {
         self.find(objects, kinds, history)?.ok_or_else(|| self.unknown(kinds))

@@ -1,9 +1,12 @@
 //! The causes of a decision: those of its dependencies that its transaction changed.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde_json::Value;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::{Change, Decision, Dependency};
 use crate::model::{Decided, Json, Key, Object};
@@ -13,15 +16,16 @@ pub const MAX_CAUSES: usize = 20;
 /// It ends a decision's fields. The decisions of release 0.1, and those on a command, lack it.
 const MEMBER: &str = r#","causedBy":"#;
 
-/// The changes of one transaction. Each object is parsed once at most, however many decisions ask about it.
+/// The changes of one transaction. Each field is compared once at most, however many decisions ask about it.
 pub(super) struct Causes<'a> {
     changes: &'a [Change],
-    parsed: BTreeMap<&'a Key, [Value; 2]>,
+    /// Whether a path of an object differs between its two versions.
+    compared: BTreeMap<(&'a Key, String), bool>,
 }
 
 impl<'a> Causes<'a> {
     pub(super) fn among(changes: &'a [Change]) -> Self {
-        Self { changes, parsed: BTreeMap::new() }
+        Self { changes, compared: BTreeMap::new() }
     }
 
     /// The fields of `decision`, as they are recorded.
@@ -52,42 +56,55 @@ impl<'a> Causes<'a> {
         let (Some(before), Some(after), [_, ..]) = (&change.before, &change.after, fields) else {
             return Some(Dependency::on(&change.key));
         };
-        let [before, after] =
-            &*self.parsed.entry(&change.key).or_insert_with(|| [before, after].map(comparable));
-        if before["metadata"]["uid"] != after["metadata"]["uid"] {
+        if before.uid() != after.uid() {
             return Some(Dependency::on(&change.key));
         }
-        let changed = fields.iter().filter(|path| field(before, path) != field(after, path));
+        let texts = LazyCell::new(|| [before, after].map(comparable));
+        let sides =
+            LazyCell::new(|| texts.each_ref().map(|json| json.parse::<Members>().unwrap_or_default()));
+        let changed = fields.iter().filter(|path| {
+            let compare = || !sides.iter().map(|members| field(members, path)).all_equal();
+            *self.compared.entry((&change.key, (*path).clone())).or_insert_with(compare)
+        });
         Some(Dependency::on_fields(&change.key, changed)).filter(|cause| !cause.fields.is_empty())
     }
 }
 
+/// Stored JSON is canonical, so equal values have equal texts, and no tree has to be built.
+type Members<'a> = BTreeMap<String, &'a RawValue>;
+
 /// A Secret has digests in place of its values, as no decision may depend on those.
-fn comparable(object: &Object) -> Value {
+fn comparable(object: &Object) -> Cow<'_, Json> {
+    let Some(facts) = object.secret() else { return Cow::Borrowed(object.json()) };
     let mut value = object.to_value();
-    if let Some(facts) = object.secret() {
-        value["data"] =
-            facts.digests.iter().map(|(name, digest)| (name.clone(), digest.to_string())).collect();
-    }
-    value
+    value["data"] = facts.digests.iter().map(|(name, digest)| (name.clone(), digest.to_string())).collect();
+    Cow::Owned(Json::of(&value))
 }
 
-/// The value at a path such as `spec.listeners[name=https].port` or `data["tls.crt"]`.
-fn field<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
-    if path.is_empty() {
-        return Some(value);
-    }
-    let (inner, rest) = if let Some(quoted) = path.strip_prefix("[\"") {
-        let (name, rest) = quoted.split_once("\"]")?;
-        (value.get(name)?, rest)
-    } else if let Some(named) = path.strip_prefix("[name=") {
-        let (name, rest) = named.split_once(']')?;
-        (value.as_array()?.iter().find(|item| item["name"] == name)?, rest)
-    } else {
-        let (name, rest) = path.split_at(path.find(['.', '[']).unwrap_or(path.len()));
-        (value.get(name).filter(|_| !name.is_empty())?, rest)
+/// The text at a path such as `spec.listeners[name=https].port` or `data["tls.crt"]`.
+fn field<'a>(members: &Members<'a>, path: &str) -> Option<&'a str> {
+    let (name, rest) = match path.strip_prefix("[\"") {
+        Some(quoted) => quoted.split_once("\"]")?,
+        None => path.split_at(path.find(['.', '[']).unwrap_or(path.len())),
     };
-    field(inner, rest.strip_prefix('.').unwrap_or(rest))
+    inside(members.get(name)?.get(), rest)
+}
+
+fn inside<'a>(json: &'a str, path: &str) -> Option<&'a str> {
+    #[derive(Deserialize)]
+    struct Item {
+        name: String,
+    }
+    if path.is_empty() {
+        return Some(json);
+    }
+    let Some(named) = path.strip_prefix("[name=") else {
+        return field(&serde_json::from_str(json).ok()?, path.strip_prefix('.').unwrap_or(path));
+    };
+    let (name, rest) = named.split_once(']')?;
+    let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+    let is_named = |item: &&str| serde_json::from_str::<Item>(item).is_ok_and(|item| item.name == name);
+    inside(items.into_iter().map(RawValue::get).find(is_named)?, rest)
 }
 
 impl Decided {
@@ -106,8 +123,9 @@ mod tests {
 
     #[test]
     fn a_path_leads_through_members_quoted_names_and_named_items() {
-        let value = json!({ "spec": { "list": [{ "name": "a.b", "map": { "x.y/z": 1 } }] } });
-        assert_eq!(field(&value, r#"spec.list[name=a.b].map["x.y/z"]"#), Some(&json!(1)));
-        assert_eq!(field(&value, "spec.list[name=c]"), None);
+        let json = Json::of(&json!({ "spec": { "list": [7, { "name": "a.b", "map": { "x.y/z": 1 } }] } }));
+        let members = json.parse().unwrap();
+        assert_eq!(field(&members, r#"spec.list[name=a.b].map["x.y/z"]"#), Some("1"));
+        assert_eq!(field(&members, "spec.list[name=c]"), None);
     }
 }

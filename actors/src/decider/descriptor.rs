@@ -5,13 +5,14 @@ use serde_json::{Map, Value};
 use super::runner::contained;
 use super::{
     AnyRunner, Change, Churn, Decider, Diagnosis, Inquiry, Measure, ProblemStatus, Refused, Runner,
-    RunnerError, Unmodelled,
+    RunnerError, Subject, Unmodelled,
 };
 use crate::model::{Fact, Json, Key, Kind, Object, Objects, Transaction};
-use crate::store::{Limits, Refusal};
+use crate::store::{Ledger, Limits, Refusal};
 
 type CheckLimits = fn(&Objects, &[&Key]) -> Result<(), (Key, Refused)>;
 type Restore = fn(&Objects, Option<(u32, &Json)>) -> Result<Box<dyn AnyRunner>, RunnerError>;
+type RestoreToExplain = fn(&Ledger, &[Subject]) -> Option<Box<dyn AnyRunner>>;
 
 /// What the system needs to know in order to host a decider. The fields are those of [`Decider`].
 #[derive(Clone, Copy)]
@@ -41,6 +42,7 @@ pub struct DeciderDescriptor {
     pub(crate) check_limits: CheckLimits,
     /// Takes the memory together with the version of the rules that stored it.
     pub(crate) restore: Restore,
+    pub(crate) restore_to_explain: RestoreToExplain,
 }
 
 impl DeciderDescriptor {
@@ -72,6 +74,10 @@ impl DeciderDescriptor {
             restore: |objects, memory| {
                 let restored = contained(|| Runner::<D>::restore(objects, memory));
                 Ok(Box::new(restored.map_err(RunnerError::PanickedRestoring)??))
+            },
+            // A panic is reported by the longer way, which meets the same objects.
+            restore_to_explain: |ledger, subjects| {
+                Some(Box::new(contained(|| Runner::<D>::restore_to_explain(ledger, subjects)).ok()??))
             },
         }
     }

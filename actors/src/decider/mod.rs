@@ -31,6 +31,7 @@ pub use step::Step;
 pub(crate) use unordered::{MultiMap, Unordered};
 
 use crate::model::{Audited, Json, Key, Kind, Object, Objects, Seq, Source, Unreadable};
+use crate::store::Ledger;
 
 // Names of release 0.1.
 #[doc(hidden)]
@@ -159,6 +160,13 @@ pub trait Decider: Clone + Default + Send + Sync + 'static {
     /// What `subject` means to this decider, if anything.
     fn explain(&self, objects: &Objects, subject: &Subject) -> Option<Explanation>;
 
+    /// A decider that explains `subjects`, and their edits, as one would that had followed history up to
+    /// `ledger`. Following takes far longer, and `None` says that there is no other way.
+    fn restore_to_explain(_ledger: &Ledger, subjects: &[Subject]) -> Option<Self> {
+        let is_foreign = |key: &Key| !Self::reads_object(key) && !Self::PUBLISHES.contains(&key.kind());
+        subjects.iter().all(|subject| subject.key().is_some_and(is_foreign)).then(Self::default)
+    }
+
     /// Whether a decision about one of the answers that [`Self::explain`] gives for `subject` is about
     /// `subject` too. Many objects can share one answer, as all of a Gateway's routes do.
     fn concerns(_subject: &Key, _stored: Option<&Object>, _decision: &Map<String, Value>) -> bool {
@@ -207,6 +215,9 @@ pub struct Input<'a> {
     pub audited: &'a [&'a Audited],
     /// The objects after all the changes.
     pub objects: &'a Objects,
+    /// False in a replay, and where the output is journaled already. The step may then leave out what it
+    /// would publish, if that changes neither its decisions nor its state.
+    pub is_published: bool,
 }
 
 /// An object deleted and created anew in one transaction has both sides, with different uids.
@@ -233,6 +244,12 @@ pub enum Subject {
     Object(Key),
     /// Something known by a name that is no object's: `cluster/prod-eu`, `unit/db/0`.
     Named { noun: String, namespace: Option<String>, name: String },
+}
+
+impl Subject {
+    pub fn key(&self) -> Option<&Key> {
+        if let Self::Object(key) = self { Some(key) } else { None }
+    }
 }
 
 /// What a decider has to say about one object.

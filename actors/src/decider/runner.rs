@@ -11,7 +11,7 @@ use super::causes::Causes;
 use super::hooks::{PlannedDecision, Uncertainty, UnknownSecret};
 use super::{Change, Decider, Decision, Explanation, Input, Refused, Step, Subject, problem};
 use crate::model::{Decided, Fact, Json, Key, Object, Objects, Seq, Transaction, Unreadable};
-use crate::store::Write;
+use crate::store::{Ledger, Write};
 
 /// A decider together with the objects that it reads.
 #[derive(Clone, Default)]
@@ -67,6 +67,12 @@ pub(crate) fn contained<T>(run: impl FnOnce() -> T) -> Result<T, String> {
 /// A [`Runner`] of any decider.
 pub trait AnyRunner: Any + Send + Sync {
     fn run(&mut self, transaction: &Transaction) -> Result<Output, RunnerError>;
+
+    /// Like [`Self::run`], but the output may lack its `writes`, and its decisions their causes.
+    fn run_unpublished(&mut self, transaction: &Transaction) -> Result<Output, RunnerError> {
+        self.run(transaction)
+    }
+
     fn memory(&self) -> Json;
     fn fork(&self) -> Box<dyn AnyRunner>;
     fn explain(&self, subject: &Subject) -> Option<Explanation>;
@@ -108,10 +114,14 @@ impl<D: Decider> Runner<D> {
             Some((rules, memory)) if rules == D::RULES => memory.parse()?,
             Some((rules, memory)) => D::migrate(rules, memory)?,
         };
-        let read = all.kinds().filter(|&kind| D::reads(kind)).flat_map(|kind| all.of_kind(kind));
-        let read = read.filter(|(key, _)| D::reads_object(key));
-        let objects = read.map(|(key, object)| (key.clone(), object.clone())).collect();
+        let objects = all.of_kinds(D::reads).filtered(|key, _| D::reads_object(key));
         Ok(Self { decider: D::restore(&objects, memory), objects })
+    }
+
+    /// See [`Decider::restore_to_explain`].
+    pub(super) fn restore_to_explain(ledger: &Ledger, subjects: &[Subject]) -> Option<Self> {
+        let decider = D::restore_to_explain(ledger, subjects)?;
+        Some(Self { decider, objects: ledger.objects().of_kinds(D::reads) })
     }
 
     /// Folds in the changes to the kinds that the decider reads, and nets them by key.
@@ -127,7 +137,22 @@ impl<D: Decider> Runner<D> {
         changes.into_values().filter(|change| change.before.is_some() || change.after.is_some()).collect()
     }
 
-    pub(super) fn decide(&mut self, transaction: &Transaction) -> Result<Output, Unreadable> {
+    fn decide_contained(
+        &mut self,
+        transaction: &Transaction,
+        is_published: bool,
+    ) -> Result<Output, RunnerError> {
+        let cause = transaction.header.last;
+        let outcome = contained(|| self.decide(transaction, is_published))
+            .map_err(|message| RunnerError::Panicked { cause, message })?;
+        Ok(outcome?)
+    }
+
+    pub(super) fn decide(
+        &mut self,
+        transaction: &Transaction,
+        is_published: bool,
+    ) -> Result<Output, Unreadable> {
         let changes = self.take_in(transaction);
         let header = &transaction.header;
         let audited = transaction.records.iter().filter_map(|record| record.fact.audited());
@@ -139,9 +164,11 @@ impl<D: Decider> Runner<D> {
             changes: &changes,
             audited: &audited,
             objects: &self.objects,
+            is_published,
         };
         if !changes.is_empty() || !audited.is_empty() {
-            return Ok(Output::of::<D>(self.decider.step(&input), &changes));
+            let causes = if is_published { &changes[..] } else { &[] };
+            return Ok(Output::of::<D>(self.decider.step(&input), causes));
         }
         for record in &transaction.records {
             match &record.fact {
@@ -170,10 +197,11 @@ fn judge<D: Decider>(decider: &mut D, command: &Json, input: &Input<'_>) -> Outp
 
 impl<D: Decider> AnyRunner for Runner<D> {
     fn run(&mut self, transaction: &Transaction) -> Result<Output, RunnerError> {
-        let cause = transaction.header.last;
-        let outcome = contained(|| self.decide(transaction))
-            .map_err(|message| RunnerError::Panicked { cause, message })?;
-        Ok(outcome?)
+        self.decide_contained(transaction, true)
+    }
+
+    fn run_unpublished(&mut self, transaction: &Transaction) -> Result<Output, RunnerError> {
+        self.decide_contained(transaction, false)
     }
 
     fn memory(&self) -> Json {

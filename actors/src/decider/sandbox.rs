@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{AnyRunner, Decider, DeciderDescriptor, Input, Output, Problem, ProblemStatus, Runner, Step};
+use super::{
+    AnyRunner, Decider, DeciderDescriptor, Input, Output, Problem, ProblemStatus, Runner, Step, Subject,
+};
 use crate::model::kinds::{PROBLEM, SECRET};
 use crate::model::{DigestKey, Draft, Fact, Json, Key, Kind, Objects, SecretFacts, Source, Transaction};
 use crate::store::{Ledger, Proposal, Refusal, Write};
@@ -39,7 +41,7 @@ impl<D: Decider> Sandbox<D> {
 
     pub fn write(&mut self, writes: Vec<Write>) -> Result<Output, Refusal> {
         let Some(transaction) = self.commit(writes)? else { return Ok(Output::default()) };
-        let output = self.runner.decide(&transaction).expect("a decider reads its own memory");
+        let output = self.runner.decide(&transaction, true).expect("a decider reads its own memory");
         self.ledger.record_output(Uuid::nil(), D::NAME, transaction.header.last, output.clone());
         Ok(output)
     }
@@ -61,8 +63,14 @@ impl<D: Decider> Sandbox<D> {
                 changes: &changes,
                 audited: &[],
                 objects,
+                is_published: true,
             })
         })
+    }
+
+    /// The decider as a question about `subject` at this moment of the past would have it.
+    pub fn restored_to_explain(&self, subject: &Subject) -> Option<Runner<D>> {
+        Runner::restore_to_explain(&self.ledger, std::slice::from_ref(subject))
     }
 
     /// The sandbox as a restart from a snapshot would leave it.

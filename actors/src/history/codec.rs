@@ -15,6 +15,8 @@ use crate::model::{Entry, Fact, Header, Key, Kind, Record, Seq, Source, Transact
 
 /// Keeps a damaged length from being allocated.
 const SIZE_LIMIT: usize = 1 << 30;
+/// Room for what a record usually has beside its object.
+const ENVELOPE_BYTES: usize = 256;
 
 pub(super) fn bincode_config() -> impl Config {
     config::standard().with_limit::<SIZE_LIMIT>()
@@ -79,15 +81,17 @@ pub fn encode(transaction: &Transaction) -> impl Iterator<Item = reckon_journal:
             records_after: header.last.0 - record.seq.0,
             fact: Cow::Borrowed(&record.fact),
         };
-        let payload =
-            bincode::serde::encode_to_vec(payload, bincode_config()).expect("a Vec takes any write");
-        assert!(payload.len() < SIZE_LIMIT, "record {} could never be read back", record.seq);
+        let mut bytes =
+            Vec::with_capacity(ENVELOPE_BYTES + record.fact.object().map_or(0, |it| it.bytes().len()));
+        bincode::serde::encode_into_std_write(payload, &mut bytes, bincode_config())
+            .expect("a Vec takes any write");
+        assert!(bytes.len() < SIZE_LIMIT, "record {} could never be read back", record.seq);
         reckon_journal::Record {
             seq: record.seq,
             time: header.time,
             ends_transaction: record.seq == header.last,
             tags: tags(header, record),
-            payload: payload.into(),
+            payload: bytes.into(),
         }
     })
 }

@@ -2,6 +2,7 @@
 
 mod codec;
 mod question;
+mod read_ahead;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -11,11 +12,13 @@ mod when;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use reckon_journal::{Extent, Log, Order, Query};
 
 pub use codec::{Term, encode};
 pub(crate) use question::{Question, Questions};
+use read_ahead::read_ahead;
 pub use snapshot::{Snapshot, StoredMemory};
 pub use traffic::Traffic;
 pub use when::{CLOCK_SKEW, Kept, When};
@@ -123,6 +126,18 @@ impl History {
         let entries = self.entries(Query::oldest_first(after.next()..=until));
         let base = self.extent().base;
         if after < base { Err(Error::Trimmed { base }) } else { Ok(grouped(entries, Order::OldestFirst)) }
+    }
+
+    /// Gives `take` all of [`Self::transactions`], and uses a second core to read them.
+    pub(crate) fn for_each_transaction(
+        &self,
+        after: Seq,
+        until: Seq,
+        mut take: impl FnMut(Transaction),
+    ) -> Result<()> {
+        read_ahead(self.transactions(after, until)?, |transactions| {
+            transactions.process_results(|transactions| transactions.for_each(&mut take))
+        })
     }
 
     /// The kept transactions in `range`, newest first.
@@ -235,10 +250,12 @@ impl History {
 
     /// The store with every record up to `seq` and none after: what that `resourceVersion` means.
     pub fn ledger_at(&self, seq: Seq) -> Result<Ledger> {
-        let mut ledger = self.snapshot_before(seq)?.ledger;
-        for transaction in self.transactions(ledger.head(), seq)? {
-            ledger.fold(&mut transaction?);
-        }
+        self.ledger_from(self.snapshot_before(seq)?.ledger, seq)
+    }
+
+    /// Like [`Self::ledger_at`], from an earlier `ledger`.
+    pub(crate) fn ledger_from(&self, mut ledger: Ledger, seq: Seq) -> Result<Ledger> {
+        self.for_each_transaction(ledger.head(), seq, |mut transaction| ledger.fold(&mut transaction))?;
         Ok(Ledger::new(ledger.objects().clone(), seq, ledger.time()))
     }
 

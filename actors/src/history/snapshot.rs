@@ -2,11 +2,13 @@
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::codec::bincode_config;
+use super::read_ahead;
 use crate::model::{Json, Key, Object, Objects, Seq};
 use crate::store::Ledger;
 
@@ -67,15 +69,16 @@ impl Snapshot {
         file.flush()
     }
 
-    pub(super) fn read(file: impl Read) -> Result<Self, String> {
+    pub(super) fn read(file: impl Read + Send) -> Result<Self, String> {
         let mut file = BufReader::with_capacity(1 << 16, file);
         let format: u32 = take(&mut file)?;
         if !(1..=FORMAT).contains(&format) {
             return Err(format!("it is of format {format}, and this release reads formats up to {FORMAT}"));
         }
         let preamble: Preamble = take(&mut file)?;
-        let objects: Objects =
-            (0..preamble.objects).map(|_| take::<(Key, Object)>(&mut file)).collect::<Result<_, _>>()?;
+        let pairs = (0..preamble.objects).map(|_| take::<(Key, Object)>(&mut file));
+        let pairs = pairs.take_while_inclusive(Result::is_ok);
+        let objects: Objects = read_ahead(pairs, |pairs| pairs.collect::<Result<_, _>>())?;
         // The journal vouches for the content only at its end.
         if io::copy(&mut file, &mut io::sink()).map_err(|cause| cause.to_string())? > 0 {
             return Err("bytes follow its end".into());

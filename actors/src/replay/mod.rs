@@ -135,7 +135,9 @@ impl Replay {
                 let (sender, batches) = mpsc::sync_channel::<Arc<Vec<Transaction>>>(READ_AHEAD);
                 scope.spawn(move || {
                     for batch in batches {
-                        batch.iter().for_each(|transaction| track.take(transaction, seat.run(transaction)));
+                        batch.iter().for_each(|transaction| {
+                            track.take(transaction, seat.run_unpublished(transaction))
+                        });
                     }
                 });
                 sender

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::clock::Clock;
 use super::compactor::Trigger;
-use super::host::TIME_SLICE;
+use super::host::PACING;
 use super::launch::{Addresses, launch, wire};
 use super::messages::{Inspect, Submit, SubmitAll};
 use super::recovery::recover;
@@ -76,7 +76,7 @@ impl System {
         let recovered = recover(&*journal, &history)?;
         tracing::debug!(snapshot = %recovered.snapshot.ledger.head(), head = %recovered.ledger.head(), "recovered");
         let clock = Arc::new(Clock::starting_at(Timestamp::now().max(recovered.ledger.time())));
-        let (addresses, actors) = wire(journal.clone(), deciders, recovered, TIME_SLICE, role);
+        let (addresses, actors) = wire(journal.clone(), deciders, recovered, PACING, role);
         let (actix, thread) = launch(actors);
         let slots = Arc::new(Semaphore::new(QUEUED_WRITES));
         let thread = Arc::new(Mutex::new(Some(thread)));

@@ -15,8 +15,18 @@ use crate::machine::DeciderSlot;
 use crate::model::Seq;
 use crate::store::Ledger;
 
-/// After this long a decider reports back, so that answers flow and admin messages are heard.
-pub(super) const TIME_SLICE: Duration = Duration::from_millis(50);
+/// How often a decider reports back.
+#[derive(Clone, Copy)]
+pub(super) struct Pacing {
+    /// It works no longer than this, so that answers flow and admin messages are heard.
+    pub time_slice: Duration,
+    /// Waking a thread costs more than most steps. So while its inputs lead to nothing it reports no more
+    /// often than this, and gets them in batches.
+    pub min_interval: Duration,
+}
+
+pub(super) const PACING: Pacing =
+    Pacing { time_slice: Duration::from_millis(50), min_interval: Duration::from_millis(5) };
 
 pub(super) struct Host {
     index: usize,
@@ -24,11 +34,13 @@ pub(super) struct Host {
     position: Seq,
     /// Outputs for the causes up to here are in the journal already.
     recorded: Seq,
-    time_slice: Duration,
+    pacing: Pacing,
     tail_cache: TailCache,
     durable: watch::Receiver<Ledger>,
     store: Recipient<Decided>,
     work: Work,
+    /// When it last reported back with nothing to journal.
+    idle_since: Option<Instant>,
 }
 
 impl Host {
@@ -36,7 +48,7 @@ impl Host {
         index: usize,
         &RecordedState { descriptor, recorded, .. }: &RecordedState,
         snapshot: &Snapshot,
-        time_slice: Duration,
+        pacing: Pacing,
         tail_cache: TailCache,
         durable: watch::Receiver<Ledger>,
         store: Recipient<Decided>,
@@ -48,11 +60,12 @@ impl Host {
             slot,
             position,
             recorded,
-            time_slice,
+            pacing,
             tail_cache,
             durable,
             store,
             work: Work::default(),
+            idle_since: None,
         }
     }
 
@@ -71,7 +84,11 @@ impl Host {
         });
         for transaction in transactions {
             let cause = transaction.header.last;
-            let output = self.slot.run(&transaction);
+            let output = if cause > self.recorded {
+                self.slot.run(&transaction)
+            } else {
+                self.slot.run_unpublished(&transaction)
+            };
             if self.slot.runner.is_err() {
                 break;
             }
@@ -82,7 +99,7 @@ impl Host {
             if cause > self.recorded && !output.is_empty() {
                 outputs.push((cause, output));
             }
-            if began.elapsed() >= self.time_slice {
+            if began.elapsed() >= self.pacing.time_slice {
                 break;
             }
         }
@@ -113,6 +130,11 @@ impl Handler<Decide> for Host {
         let _span = tracing::debug_span!("decide", actor = self.slot.blueprint.name, %after).entered();
         let outputs = self.decide(after, until);
         tracing::debug!(through = %self.position, outputs = outputs.len(), "decided");
+        let is_idle = outputs.is_empty() && self.position >= until;
+        if let Some(since) = self.idle_since.filter(|_| is_idle) {
+            std::thread::sleep(self.pacing.min_interval.saturating_sub(since.elapsed()));
+        }
+        self.idle_since = is_idle.then(Instant::now);
         self.report(outputs);
     }
 }

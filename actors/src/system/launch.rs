@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use actix::dev::channel::{AddressReceiver, channel};
 use actix::{Actor, Addr, Arbiter, Context};
@@ -16,7 +15,7 @@ use uuid::Uuid;
 use super::Role;
 use super::compactor::{Compactor, CompactorState};
 use super::cursor::{DeciderCursor, Progress};
-use super::host::Host;
+use super::host::{Host, Pacing};
 use super::journal_actor::JournalActor;
 use super::recovery::Recovered;
 use super::sequencer::Sequencer;
@@ -44,12 +43,12 @@ pub(super) struct Addresses {
 /// An actor that has an address and no thread yet. Polling its future handles its messages.
 pub(super) type Unstarted = Box<dyn FnOnce() -> Pin<Box<dyn Future<Output = ()>>> + Send>;
 
-/// The actors are the store, the journal, the compactor and the hosts, which report back after each `time_slice`.
+/// The actors are the store, the journal, the compactor and the hosts, which keep to `pacing`.
 pub(super) fn wire(
     journal: Arc<dyn Journal>,
     descriptors: &'static [DeciderDescriptor],
     recovered: Recovered,
-    time_slice: Duration,
+    pacing: Pacing,
     role: Role,
 ) -> (Addresses, Vec<Unstarted>) {
     let Recovered { snapshot, ledger, tail_cache, deciders } = recovered;
@@ -123,7 +122,7 @@ pub(super) fn wire(
             let durable = addresses.durable.clone();
             let store = store.clone().recipient();
             unstarted(mailbox, move || {
-                Host::new(index, &recorded_state, &snapshot, time_slice, tail_cache, durable, store)
+                Host::new(index, &recorded_state, &snapshot, pacing, tail_cache, durable, store)
             })
         },
     ));

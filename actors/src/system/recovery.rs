@@ -47,11 +47,10 @@ pub(super) fn recover(journal: &dyn Journal, history: &History) -> Result<Recove
         deciders: history.roster().iter().map(recorded_state).collect(),
         snapshot,
     };
-    for transaction in history.transactions(start, Seq::MAX)? {
-        let mut transaction = transaction?;
+    history.for_each_transaction(start, Seq::MAX, |mut transaction| {
         recovered.ledger.fold(&mut transaction);
         recovered.take_in(transaction);
-    }
+    })?;
     recovered.upgrade(journal, history)?;
     Ok(recovered)
 }

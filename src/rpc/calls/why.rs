@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use itertools::{Either, Itertools};
-use reckon_actors::decider::{self, DeciderDescriptor, ProblemStatus};
+use reckon_actors::decider::{self, DeciderDescriptor, ProblemStatus, Subject};
 use reckon_actors::history::{History, Term, When};
 use reckon_actors::machine::{DeciderSlot, Machine};
 use reckon_actors::model::{Audited, Fact, Gap, Key, Objects, Record, Seq, Transaction};
@@ -112,9 +112,12 @@ impl Call for Why {
             })
             .await;
         }
-        let (machine, seq) = fork_with_moment(node, self.at).await?;
+        let (machine, seq) = match self.at {
+            None => fork_with_moment(node, None).await?,
+            Some(when) => explaining(node, self.subject.clone(), when).await?,
+        };
         let kinds = node.kinds(machine.ledger.objects());
-        blocking(move || {
+        let (reasons, state) = blocking(move || {
             let warnings =
                 machine.seats.iter().filter_map(|seat| seat.running().err()).map(|why| why.to_string());
             let warnings = warnings.chain(mirror::caveats(machine.ledger.objects())).collect_vec();
@@ -123,10 +126,25 @@ impl Call for Why {
                     Some(warning) => anyhow::anyhow!("{unknown}\nnote: {warning}"),
                     None => unknown,
                 })?;
-            Ok(Reasons { warnings, ..of_topic(&history, &machine, seq, topic)? })
+            Ok((Reasons { warnings, ..of_topic(&history, &machine, seq, topic)? }, (machine, history)))
         })
-        .await
+        .await?;
+        // A large state takes long to free. Until then, `history` holds its share of the memory budget.
+        tokio::task::spawn_blocking(move || drop(state));
+        Ok(reasons)
     }
+}
+
+/// The machine at `when`, with no more of the deciders than `subject` needs, and that moment.
+async fn explaining(node: &Arc<Node>, subject: ObjectRef, when: When) -> Result<(Machine, Seq)> {
+    let seq = moment(node, Some(when)).await?;
+    let history = node.system.history();
+    let node = node.clone();
+    blocking(move || {
+        let subjects = |objects: &Objects| subject.subjects(objects, &node.kinds(objects), &history);
+        Ok((Machine::to_explain(&history, seq, history.roster(), subjects)?, seq))
+    })
+    .await
 }
 
 fn of_transaction(history: &History, seq: Seq) -> Result<Reasons> {
@@ -277,7 +295,7 @@ fn edit(history: &History, input: &Transaction, shown: &[&Record], focus: Focus<
 }
 
 /// Asks the deciders as they stood just after the edit: what they would say later may be another reason.
-/// That state takes as long to rebuild as a start, so it is done without where it cannot matter.
+/// That state takes long to rebuild, so it is done without where it cannot matter.
 fn silence(
     history: &History,
     input: &Transaction,
@@ -304,7 +322,9 @@ fn silence(
             later.filter(serves).cloned().map_or(Either::Right(decider), Either::Left)
         });
     if !stale.is_empty() {
-        seats.extend(Machine::at_with(history, input.header.last, &stale)?.seats);
+        let subjects =
+            |_: &Objects| changes.iter().map(|change| Subject::Object(change.key.clone())).collect();
+        seats.extend(Machine::to_explain(history, input.header.last, &stale, subjects)?.seats);
     }
     let asked = changes.iter().cartesian_product(&seats);
     Ok(asked.flat_map(|(change, seat)| reasons(seat, change).unwrap_or_default()).unique().collect())

@@ -1,6 +1,7 @@
 //! `why`, `log`, `plan`, `replay` and `export`, beyond what the manual's transcripts show.
 
 mod causes;
+mod explaining;
 mod export;
 mod history;
 mod intent;

@@ -19,6 +19,7 @@ mod manifest;
 mod node;
 mod picture;
 mod problems;
+mod relevant;
 mod service;
 mod state;
 #[cfg(test)]
@@ -46,7 +47,7 @@ use self::traffic::{Tables, Update};
 use crate::decider::{Change, Decider, Explanation, Input, Measure, Refused, Step, Subject, Unmodelled};
 use crate::model::kinds::{CONFIG_MAP, GATEWAY_GROUP, REJECTION, SECRET};
 use crate::model::{Key, Kind, Object, Objects};
-use crate::store::Rejection;
+use crate::store::{Ledger, Rejection};
 
 /// The decider that says which Gateways must reload.
 #[derive(Clone, Default)]
@@ -120,9 +121,13 @@ impl Gateways {
         step: &mut Step<GatewayChanged>,
     ) {
         let Input { changes, objects, time, .. } = *input;
-        for key in self.tables.update(&Update { changes, slices, before, after: &self.graph, objects, time })
-        {
-            step.publish_problems(key.as_str(), self.traffic(objects).problems(&key, time));
+        let stale =
+            self.tables.update(&Update { changes, slices, before, after: &self.graph, objects, time });
+        if input.is_published {
+            let traffic = self.traffic(objects);
+            for key in traffic.with_rivals(stale) {
+                step.publish_problems(key.as_str(), traffic.problems(&key, time));
+            }
         }
     }
 }
@@ -191,7 +196,7 @@ impl Decider for Gateways {
 
         let findings = Comparison::new(&before, &self.graph, input.objects).run(&others, &reshaped, &slices);
         for finding in findings.into_values() {
-            self.memory.record(finding, input.cause, &mut step);
+            self.memory.record(finding, input, &mut step);
         }
         self.review(input, &before, &slices, &mut step);
         step
@@ -253,11 +258,7 @@ impl Decider for Gateways {
                     continue;
                 }
             };
-            self.memory.record(
-                Finding { path: Chain::of(&gateway), through: None, what },
-                input.cause,
-                &mut step,
-            );
+            self.memory.record(Finding { path: Chain::of(&gateway), through: None, what }, input, &mut step);
         }
         step
     }
@@ -269,6 +270,14 @@ impl Decider for Gateways {
     fn explain(&self, objects: &Objects, subject: &Subject) -> Option<Explanation> {
         let Subject::Object(key) = subject else { return None };
         explain::subject(self.traffic(objects), &gateway_key(key).unwrap_or_else(|| key.clone()))
+    }
+
+    fn restore_to_explain(ledger: &Ledger, subjects: &[Subject]) -> Option<Self> {
+        let keys = Vec::from_iter(subjects.iter().filter_map(Subject::key));
+        let objects = relevant::to(&keys, &ledger.objects().of_kinds(Self::reads));
+        let mut restored = Self::restore(&objects, Memory::default());
+        restored.tables.pass_time(ledger.time());
+        Some(restored)
     }
 
     fn concerns(subject: &Key, _: Option<&Object>, decision: &Map<String, Value>) -> bool {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::{ChangeType, Finding, What};
 use super::{GatewayChanged, state_key};
-use crate::decider::Step;
+use crate::decider::{Input, Step};
 use crate::model::{Key, Seq};
 
 /// Both maps are keyed by Gateway.
@@ -57,7 +57,8 @@ impl Memory {
         self.states.get(gateway).map(|state| &*state.last_change)
     }
 
-    pub(super) fn record(&mut self, finding: Finding, cause: Seq, step: &mut Step<GatewayChanged>) {
+    pub(super) fn record(&mut self, finding: Finding, input: &Input<'_>, step: &mut Step<GatewayChanged>) {
+        let cause = input.cause;
         let gateway = finding.path.gateway().clone();
         let change = finding.change();
         if self.pending.get(&gateway) < Some(&change) {
@@ -74,7 +75,9 @@ impl Memory {
             };
             let state = State { last_config, last_endpoints, last_change: finding.clone().into() };
             self.states.insert(gateway.clone(), state);
-            self.publish(&gateway, step);
+            if input.is_published {
+                self.publish(&gateway, step);
+            }
         }
         step.decide(GatewayChanged(finding));
     }

@@ -5,7 +5,9 @@
 //! `targetRefs` or `targetSelectors`. Nothing here has any part in a decision.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -104,7 +106,7 @@ pub(super) fn may_be_named(kind: Kind<'_>) -> bool {
 }
 
 /// Only a custom kind can be a policy, and the group of each has a dot.
-fn may_be_policy(kind: Kind<'_>) -> bool {
+pub(super) fn may_be_policy(kind: Kind<'_>) -> bool {
     kind.group.contains('.') && kind != CRD && !READ.contains(&kind)
 }
 
@@ -139,7 +141,10 @@ impl TargetSelector {
 
 /// What `object` targets, if it is a policy.
 fn targets(objects: &Objects, key: &Key, object: &Object) -> Vec<Key> {
-    let spec = may_be_policy(key.kind()).then(|| manifest::spec::<PolicySpec>(object).ok()).flatten();
+    // Most custom objects are no policies, and need not be parsed to tell.
+    static FIELD: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(r#""target"#));
+    let may_have_targets = may_be_policy(key.kind()) && FIELD.find(object.bytes()).is_some();
+    let spec = may_have_targets.then(|| manifest::spec::<PolicySpec>(object).ok()).flatten();
     let PolicySpec { target_ref, target_refs, target_selectors } = spec.unwrap_or_default();
     let named = (target_refs.into_iter().flatten().chain(target_ref))
         .filter_map(|target| target.key(manifest::NO_KIND, key.namespace()))

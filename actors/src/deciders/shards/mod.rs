@@ -46,6 +46,7 @@ pub use what_if::{Comparison, Forecast, PinPatch, PinPlan, WhatIf};
 use self::applications::{Applications, Destination};
 pub use self::cluster::published_key;
 use self::cluster::{IN_CLUSTER, Server};
+use self::controller::Controller;
 use self::fleet::{Delta, Fleet};
 use self::ownership::Ownership;
 use self::problems::Topic;
@@ -54,14 +55,14 @@ use crate::decider::{
     Change, Churn, Decider, Explanation, Input, Measure, PlannedDecision, ProblemStatus, Refused, Step,
     Subject, Uncertainty, UnknownSecret,
 };
-use crate::model::kinds::{CONFIG_MAP, OWN_GROUP, SECRET};
+use crate::model::kinds::{CONFIG_MAP, OWN_GROUP, POD, SECRET};
 use crate::model::{Key, Kind, Object, Objects, without_credentials};
+use crate::store::Ledger;
 
 pub const APPLICATION: Kind<'static> = Kind::new("argoproj.io", "Application");
 pub const CLUSTER_SHARD: Kind<'static> = Kind::new(OWN_GROUP, "ClusterShard");
 pub const SHARD_POLICY: Kind<'static> = Kind::new(OWN_GROUP, "ShardPolicy");
 const DEPLOYMENT: Kind<'static> = Kind::new("apps", "Deployment");
-const POD: Kind<'static> = Kind::new("", "Pod");
 const STATEFUL_SET: Kind<'static> = Kind::new("apps", "StatefulSet");
 
 /// An entry of the table. A pin can make it negative, and then no replica has that number.
@@ -220,6 +221,16 @@ impl Decider for Shards {
 
     fn explain(&self, objects: &Objects, subject: &Subject) -> Option<Explanation> {
         self.fleet.explain(objects, subject)
+    }
+
+    fn restore_to_explain(ledger: &Ledger, subjects: &[Subject]) -> Option<Self> {
+        let is_foreign = |key: &Key| match (key.kind(), ledger.objects().get(key)) {
+            (DEPLOYMENT | STATEFUL_SET, Some(workload)) => {
+                matches!(Controller::read(key, workload), Ok(None))
+            }
+            (kind, _) => !Self::reads_object(key) && kind != CLUSTER_SHARD,
+        };
+        subjects.iter().all(|subject| subject.key().is_some_and(is_foreign)).then(Self::default)
     }
 
     fn explain_silence(&self, _: &Objects, change: &Change) -> Vec<String> {

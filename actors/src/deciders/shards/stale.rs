@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::churn::STALE_AFTER;
 use super::cluster::published_key;
 use super::fleet::Fleet;
 use super::settings::Settings;
-use crate::decider::{Basis, Dependency, Input, MAX_CAUSES, Problem, ProblemStatus};
+use crate::decider::{Basis, Dependency, Input, MAX_CAUSES, Problem, ProblemStatus, Unordered};
 use crate::model::{Key, Source};
 use crate::words::{count, list};
 
 /// The `status.reconciledAt` of each Application that has one. A mirror records only those that are old.
 #[derive(Clone, Default)]
 pub struct Heartbeats {
-    by_application: OrdMap<Key, Timestamp>,
+    by_application: Unordered<Key, Timestamp>,
     by_time: OrdSet<(Timestamp, Key)>,
     /// The latest time at which the cluster is known to have been seen.
     pub now: Option<Timestamp>,
@@ -25,12 +25,11 @@ pub struct Heartbeats {
 impl Heartbeats {
     /// Returns whether the Application is or was stale.
     pub fn set(&mut self, key: &Key, time: Option<Timestamp>, settings: &Settings) -> bool {
-        let before = self.by_application.remove(key);
+        let before = self.by_application.set(key, time);
         if let Some(before) = before {
             self.by_time.remove(&(before, key.clone()));
         }
         if let Some(time) = time {
-            self.by_application.insert(key.clone(), time);
             self.by_time.insert((time, key.clone()));
         }
         before.into_iter().chain(time).any(|time| Some(time) < self.cutoff(settings))

@@ -2,12 +2,14 @@
 
 use itertools::Itertools;
 
-use super::Workloads;
 use super::api::{Body, Resource};
 use super::index::Index;
-use super::kinds::JOB;
+use super::kinds::{JOB, POD};
 use super::report::name;
-use crate::model::Key;
+use super::{Memory, Workloads};
+use crate::decider::{Decider, Problem};
+use crate::model::kinds::PROBLEM;
+use crate::model::{Key, Objects};
 use crate::words::{count, list};
 
 const LISTED: usize = 5;
@@ -22,6 +24,28 @@ pub(super) fn notes(Workloads { index, schedule, memory }: &Workloads, key: &Key
         .map(|it| if has_problem(it) { format!("{} (which has a problem)", name(it)) } else { name(it) });
     let users = (users.len() > 0).then(|| format!("{} is needed by {}.", name(key), list(users, LISTED)));
     state.into_iter().chain(users).collect()
+}
+
+/// The objects that the [`notes`] of `subjects` read. Only a template names an object outside its namespace.
+pub(super) fn relevant(subjects: &[&Key], objects: &Objects) -> Objects {
+    let bears_on = |key: &Key, subject: &Key| match subject.namespace() {
+        "" => key.kind() != POD,
+        namespace => [namespace, ""].contains(&key.namespace()),
+    };
+    objects
+        .of_kinds(Workloads::reads)
+        .filtered(|key, _| subjects.iter().any(|subject| bears_on(key, subject)))
+}
+
+/// All that [`notes`] read of the memory, which is also published.
+pub(super) fn memory_of_problems(objects: &Objects) -> Memory {
+    let mut memory = Memory::default();
+    for (_, published) in objects.within(PROBLEM.names_from("", Workloads::NAME)) {
+        if let Ok(Problem { object, rule, .. }) = Problem::of(published) {
+            memory.episodes.entry(object).or_default().published.push(rule);
+        }
+    }
+    memory
 }
 
 fn state(index: &Index, key: &Key, resource: &Resource) -> Option<String> {

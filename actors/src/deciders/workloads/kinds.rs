@@ -1,14 +1,13 @@
 //! The kinds that decide whether a workload is admitted, placed, started and reached.
 
 use crate::model::Kind;
-pub(super) use crate::model::kinds::{CONFIG_MAP, EVENT, MIRROR, NAMESPACE, SECRET, SERVICE};
+pub(super) use crate::model::kinds::{CONFIG_MAP, EVENT, MIRROR, NAMESPACE, POD, SECRET, SERVICE};
 use crate::model::kinds::{CRD, GATEWAY_GROUP};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 const NETWORKING: &str = "networking.k8s.io";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub(super) const POD: Kind<'static> = Kind::new("", "Pod");
 pub(super) const DEPLOYMENT: Kind<'static> = Kind::new("apps", "Deployment");
 pub(super) const REPLICA_SET: Kind<'static> = Kind::new("apps", "ReplicaSet");
 pub(super) const REPLICATION_CONTROLLER: Kind<'static> = Kind::new("", "ReplicationController");

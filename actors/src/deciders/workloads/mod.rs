@@ -40,6 +40,7 @@ use crate::decider::{
 };
 use crate::model::kinds::{MIRROR, OWN_GROUP};
 use crate::model::{Key, Kind, Objects};
+use crate::store::Ledger;
 
 /// The decider.
 #[derive(Clone, Default)]
@@ -157,6 +158,12 @@ impl Decider for Workloads {
         let Subject::Object(key) = subject else { return None };
         let notes = explain::notes(self, key);
         (!notes.is_empty()).then(|| Explanation { notes, ..Explanation::default() })
+    }
+
+    fn restore_to_explain(ledger: &Ledger, subjects: &[Subject]) -> Option<Self> {
+        let objects = ledger.objects();
+        let keys = Vec::from_iter(subjects.iter().filter_map(Subject::key));
+        Some(Self::restore(&explain::relevant(&keys, objects), explain::memory_of_problems(objects)))
     }
 
     fn explain_silence(&self, _: &Objects, _: &Change) -> Vec<String> {

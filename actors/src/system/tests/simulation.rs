@@ -140,7 +140,8 @@ impl Simulation {
 
     fn launch(&mut self, recovered: Recovered, role: Role) -> Process {
         let time_slice = *[Duration::ZERO, Duration::MAX].choose(&mut self.rng).unwrap();
-        let (addresses, actors) = wire(self.log.clone(), DECIDERS, recovered, time_slice, role);
+        let pacing = crate::system::host::Pacing { time_slice, min_interval: Duration::ZERO };
+        let (addresses, actors) = wire(self.log.clone(), DECIDERS, recovered, pacing, role);
         *addresses.compactor_state.retention.lock() = Some(self.retention);
         let actors = actors.into_iter().map(|actor| (actor(), *[1, 10, 10].choose(&mut self.rng).unwrap()));
         Process { addresses, actors: actors.collect(), unanswered: VecDeque::new(), has_halted: false }

@@ -243,6 +243,29 @@ fn every_step_agrees_with_views_built_from_scratch() {
 }
 
 #[test]
+fn a_decider_that_is_restored_to_explain_one_object_says_what_the_running_one_does() {
+    for seed in 200..206 {
+        let mut dice = Dice(StdRng::seed_from_u64(seed));
+        let mut world = World::default();
+        let mut store = Store::new();
+        for _ in 0..5 {
+            let before = world.objects().clone();
+            world.write((0..40).map(|_| dice.write(&mut store)).collect()).unwrap();
+            for (key, _) in
+                world.objects().iter().chain(before.iter()).filter(|(key, _)| key.kind().group == GROUP)
+            {
+                let subject = Subject::Object(key.clone());
+                let restored = world.restored_to_explain(&subject).unwrap();
+                assert_eq!(restored.explain(&subject), world.runner.explain(&subject), "seed {seed}: {key}");
+                let [before, after] = [&before, world.objects()].map(|objects| objects.get(key).cloned());
+                let change = Change { key: key.clone(), before, after };
+                assert_eq!(restored.explain_silence(&change), world.runner.explain_silence(&change), "{key}");
+            }
+        }
+    }
+}
+
+#[test]
 fn standing_answers_are_those_of_a_fresh_look_and_can_all_be_explained() {
     for seed in 100..106 {
         let mut dice = Dice(StdRng::seed_from_u64(seed));

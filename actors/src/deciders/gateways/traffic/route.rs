@@ -21,9 +21,9 @@ const MAX_COMBINATIONS: usize = 32 * 16 * 128;
 pub struct Route {
     pub key: Key,
     pub created: Option<Timestamp>,
-    pub parents: Vec<Parent>,
+    pub parents: Box<[Parent]>,
     /// Sorted. A route that gives none has the empty pattern.
-    pub hostnames: Vec<Arc<str>>,
+    pub hostnames: Box<[Arc<str>]>,
     pub rules: Vec<Rule>,
 }
 
@@ -96,7 +96,7 @@ impl Route {
             created,
             parents: parents.collect(),
             hostnames: hostnames.pad_using(1, |_| "".into()).collect(),
-            rules: rules.try_collect()?,
+            rules: exactly(rules)?,
         };
         if route.parents.len() * route.hostnames.len() * route.matchers().count() > MAX_COMBINATIONS {
             let cause =
@@ -162,9 +162,9 @@ impl RuleSpec {
         let matches = self.matches.0.into_iter().pad_using(1, |_| MatchSpec::default());
         Ok(Rule {
             name: self.name,
-            matchers: matches.map(|it| it.matcher(route.kind() == GRPC_ROUTE).map(Arc::new)).try_collect()?,
-            filters: self.filters.0.into_iter().map(|filter| filter.read(home)).try_collect()?,
-            backends: self.backend_refs.0.into_iter().map(|backend| backend.read(home)).try_collect()?,
+            matchers: exactly(matches.map(|it| it.matcher(route.kind() == GRPC_ROUTE).map(Arc::new)))?,
+            filters: exactly(self.filters.0.into_iter().map(|filter| filter.read(home)))?,
+            backends: exactly(self.backend_refs.0.into_iter().map(|backend| backend.read(home)))?,
         })
     }
 }
@@ -175,7 +175,16 @@ impl BackendSpec {
             key: self.target.key(SERVICE, home).ok_or("a backend has no name, or no kind")?,
             port: self.target.port,
             weight: self.weight.unwrap_or(1),
-            filters: self.filters.0.into_iter().map(|filter| filter.read(home)).try_collect()?,
+            filters: exactly(self.filters.0.into_iter().map(|filter| filter.read(home)))?,
         })
     }
+}
+
+/// `collect` would keep the buffer of the parsed items, which is several times as large as the route.
+fn exactly<T, E>(items: impl Iterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
+    let mut all = Vec::with_capacity(items.size_hint().0);
+    for item in items {
+        all.push(item?);
+    }
+    Ok(all)
 }

@@ -31,6 +31,13 @@ pub struct Update<'a> {
     pub time: Timestamp,
 }
 
+/// The objects whose problems may be others after an [`Update`].
+pub struct Stale {
+    objects: BTreeSet<Key>,
+    /// The versions of routes that came or went, and so bear on their rivals.
+    rerouted: Vec<Arc<Route>>,
+}
+
 impl Tables {
     pub fn of(graph: &Graph, objects: &Objects) -> Self {
         let mut tables = Self::default();
@@ -48,9 +55,8 @@ impl Tables {
         tables
     }
 
-    /// Returns the objects whose problems may be others now.
-    pub fn update(&mut self, update: &Update<'_>) -> BTreeSet<Key> {
-        let Update { after: graph, objects, .. } = *update;
+    pub fn update(&mut self, update: &Update<'_>) -> Stale {
+        let graph = update.after;
         let mut stale = BTreeSet::new();
         let mut rerouted = Vec::new();
         for change @ Change { key, before, after } in
@@ -81,11 +87,7 @@ impl Tables {
             stale.extend(graph.references_to(target).map(|(holder, _)| holder.clone()));
         }
         self.judge_gateways(update, &mut stale);
-
-        let traffic = Traffic { tables: self, graph, objects };
-        stale.extend(traffic.twins_of(&rerouted));
-        stale.extend(traffic.redirecting_near(&rerouted));
-        stale
+        Stale { objects: stale, rerouted }
     }
 
     /// When a certificate next comes to be expiring or expired.
@@ -196,7 +198,7 @@ impl Tables {
     }
 
     /// Returns the Secrets with a deadline since the last step.
-    fn pass_time(&mut self, now: Timestamp) -> Vec<Key> {
+    pub fn pass_time(&mut self, now: Timestamp) -> Vec<Key> {
         let then = self.clock.replace(now);
         let since = self.deadlines.range((then.unwrap_or(Timestamp::MIN), SECRET.key("", ""))..);
         let passed = since.take_while(|(time, _)| *time <= now).filter(|(time, _)| Some(*time) > then);
@@ -223,6 +225,15 @@ impl ChangedNode<'_> {
 }
 
 impl Traffic<'_> {
+    pub(in crate::deciders::gateways) fn with_rivals(
+        self,
+        Stale { mut objects, rerouted }: Stale,
+    ) -> BTreeSet<Key> {
+        objects.extend(self.twins_of(&rerouted));
+        objects.extend(self.redirecting_near(&rerouted));
+        objects
+    }
+
     /// The routes with a rule that competes with one of `routes` for the very same requests.
     fn twins_of(self, routes: &[Arc<Route>]) -> BTreeSet<Key> {
         let mut searched = BTreeSet::new();

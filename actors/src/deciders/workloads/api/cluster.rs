@@ -207,7 +207,7 @@ pub(super) fn read_autoscaler(key: &Key, object: &Object) -> Option<Resource> {
     Some(Resource {
         meta: metadata,
         conditions: status.conditions,
-        body: Body::Autoscaler(Autoscaler { target }),
+        body: Body::Autoscaler(Autoscaler { target }.into()),
     })
 }
 
@@ -271,5 +271,5 @@ pub(super) fn read_event(object: &Object) -> Option<Resource> {
 
 pub(super) fn read_mirror(object: &Object) -> Option<Resource> {
     let Manifest::<IgnoredAny, Mirror> { metadata, status, .. } = parse(object)?;
-    Some(Resource::new(metadata, Body::Mirror(status)))
+    Some(Resource::new(metadata, Body::Mirror(status.into())))
 }

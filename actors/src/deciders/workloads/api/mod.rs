@@ -9,8 +9,7 @@ mod pod_spec;
 mod references;
 mod workload;
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -39,20 +38,20 @@ pub(super) struct Resource {
 pub(super) enum Body {
     Pod(Box<Pod>),
     Workload(Box<Workload>),
-    /// The keys of a ConfigMap or a Secret. `None` if its content was not recorded.
-    Keys(Option<BTreeSet<String>>),
+    /// The keys of a ConfigMap or a Secret, sorted. `None` if its content was not recorded.
+    Keys(Option<Box<[String]>>),
     Service(Box<Service>),
-    EndpointSlice(EndpointSlice),
+    EndpointSlice(Box<EndpointSlice>),
     Ingress(Box<Ingress>),
     Webhooks(Webhooks),
     Node(Box<Node>),
     Claim(Box<Claim>),
-    Autoscaler(Autoscaler),
+    Autoscaler(Box<Autoscaler>),
     Budget(Box<Budget>),
     Event(Box<Event>),
-    Mirror(Mirror),
+    Mirror(Box<Mirror>),
     /// A kind that is known only by the conventions that all kinds share.
-    Other(Conventions),
+    Other(Box<Conventions>),
     /// Its fields lack the types that the API gives them, so only its existence counts.
     Unreadable,
 }
@@ -189,7 +188,7 @@ fn read_keys(object: &Object) -> Option<Resource> {
     let keys = match object.secret() {
         _ if object.content_is_unknown() => None,
         Some(facts) => Some(facts.digests.keys().cloned().collect()),
-        None => Some(data.into_keys().chain(binary_data.into_keys()).collect()),
+        None => Some(data.into_keys().merge(binary_data.into_keys()).collect()),
     };
     Some(Resource::new(metadata, Body::Keys(keys)))
 }
@@ -215,5 +214,5 @@ fn read_other(object: &Object) -> Option<Resource> {
         observed_generation: status.observed_generation.as_i64(),
         secret_name: spec.secret_name.as_str().or(spec.target["name"].as_str()).map(str::to_owned),
     };
-    Some(Resource { meta: metadata, conditions: status.conditions, body: Body::Other(conventions) })
+    Some(Resource { meta: metadata, conditions: status.conditions, body: Body::Other(conventions.into()) })
 }

@@ -137,7 +137,7 @@ pub(super) fn read_slice(key: &Key, object: &Object) -> Option<Resource> {
         ports: ports.into_iter().flatten().map(|port| port.name).collect(),
     };
     // Without its generation, an update that changes none of this reads as no change.
-    Some(Resource::new(Meta { generation: None, ..metadata }, Body::EndpointSlice(slice)))
+    Some(Resource::new(Meta { generation: None, ..metadata }, Body::EndpointSlice(slice.into())))
 }
 
 #[derive(Default, Deserialize)]

@@ -195,8 +195,8 @@ pub(super) fn read(name: &str, object: &Object) -> Option<Resource> {
     let inits =
         status.init_container_statuses.into_iter().map(|it| completed(it, &spec.init_containers, true));
     let others = status.container_statuses.into_iter().map(|it| completed(it, &spec.containers, false));
-    let claim = |volume: Volume| match (volume.persistent_volume_claim, volume.ephemeral) {
-        (Some(source), _) => Some(source.claim_name),
+    let claim = |volume: &Volume| match (&volume.persistent_volume_claim, volume.ephemeral) {
+        (Some(source), _) => Some(source.claim_name.clone()),
         (None, ephemeral) => ephemeral.map(|_| format!("{name}-{}", volume.name)),
     };
     let pod = Pod {
@@ -208,7 +208,7 @@ pub(super) fn read(name: &str, object: &Object) -> Option<Resource> {
         accepted: status.start_time,
         revision: metadata.labels.get("controller-revision-hash").map(str::to_owned),
         containers: inits.chain(others).collect(),
-        claims: spec.volumes.into_iter().filter_map(claim).collect(),
+        claims: spec.volumes.iter().filter_map(claim).collect(),
     };
     // The other conditions only repeat what the containers' statuses say.
     let mut conditions = status.conditions;

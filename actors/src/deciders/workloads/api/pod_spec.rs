@@ -125,6 +125,21 @@ struct Toleration {
 }
 
 impl PodTemplate {
+    /// A list is parsed into room for four items at least, and these are large and mostly alone.
+    pub(super) fn shrunk(mut self) -> Box<Self> {
+        let PodSpec { containers, init_containers, volumes, tolerations, .. } = &mut self.spec;
+        for container in containers.iter_mut().chain(&mut *init_containers) {
+            container.env_from.shrink_to_fit();
+            container.ports.shrink_to_fit();
+            container.volume_mounts.shrink_to_fit();
+        }
+        containers.shrink_to_fit();
+        init_containers.shrink_to_fit();
+        volumes.shrink_to_fit();
+        tolerations.shrink_to_fit();
+        Box::new(self)
+    }
+
     /// The template of a workload. A Pod is its own.
     pub fn of(key: &Key, object: &Object) -> Option<Self> {
         match key.kind() {

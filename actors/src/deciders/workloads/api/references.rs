@@ -41,7 +41,7 @@ impl Reference {
     /// Whether `target` has the key that is asked for, as far as that is known.
     pub fn is_met_by(&self, target: &Resource) -> bool {
         match (&self.key, &target.body) {
-            (Some(key), Body::Keys(Some(keys))) => keys.contains(key),
+            (Some(key), Body::Keys(Some(keys))) => keys.binary_search(key).is_ok(),
             _ => true,
         }
     }

@@ -11,7 +11,7 @@ use crate::model::{Key, Object};
 #[derive(Debug, PartialEq)]
 pub(crate) struct Workload {
     /// `None` for a ReplicaSet or a CronJob's Job, whose owner has the template that people edit.
-    pub template: Option<PodTemplate>,
+    pub template: Option<Box<PodTemplate>>,
     pub references: Vec<Reference>,
     /// How many pods it is to have. `None` where no number is given or has been worked out.
     pub desired: Option<i64>,
@@ -110,9 +110,11 @@ pub(super) fn read(key: &Key, object: &Object) -> Option<Resource> {
     let template = spec.into_template().filter(|_| !is_copy);
     let references =
         template.as_ref().map(|it| it.spec.references(key.namespace(), PodTemplate::path_in(key)));
+    let mut references = references.unwrap_or_default();
+    references.shrink_to_fit();
     let workload = Workload {
-        template,
-        references: references.unwrap_or_default(),
+        template: template.map(PodTemplate::shrunk),
+        references,
         desired,
         current,
         ready: status.ready_replicas,

@@ -74,16 +74,22 @@ impl Fights {
             Source::Mirror { .. } => None,
             _ => return,
         };
-        let earlier = self.take(key);
-        let is_rival = earlier.as_ref().is_some_and(|it| writer.is_none() || it.writer != writer);
-        let mut fields = earlier.map(|earlier| earlier.fields).unwrap_or_default();
+        let Some(earlier) = self.edited.get_mut(key) else {
+            self.by_time.insert((now, key.clone()));
+            self.edited.insert(key.clone(), Edited { time: now, writer, fields: BTreeMap::new() });
+            return;
+        };
+        let is_rival = writer.is_none() || earlier.writer != writer;
+        let fields = &mut earlier.fields;
         fields.retain(|_, contest| now < contest.ends() || contest.undone < MIN_UNDONE);
         fields.retain(|_, contest| now.duration_since(contest.last) < WINDOW);
         if is_rival || !fields.is_empty() {
-            compare(key, [before, after], writer.as_deref(), now, &mut fields);
+            compare(key, [before, after], writer.as_deref(), now, fields);
         }
+        self.by_time.remove(&(earlier.time, key.clone()));
         self.by_time.insert((now, key.clone()));
-        self.edited.insert(key.clone(), Edited { time: now, writer, fields });
+        earlier.time = now;
+        earlier.writer = writer;
     }
 
     pub fn expire(&mut self, now: Timestamp) {
@@ -93,13 +99,9 @@ impl Fights {
     }
 
     pub fn forget(&mut self, key: &Key) {
-        self.take(key);
-    }
-
-    fn take(&mut self, key: &Key) -> Option<Edited> {
-        let edited = self.edited.remove(key)?;
-        self.by_time.remove(&(edited.time, key.clone()));
-        Some(edited)
+        if let Some(edited) = self.edited.remove(key) {
+            self.by_time.remove(&(edited.time, key.clone()));
+        }
     }
 }
 

@@ -59,7 +59,7 @@ pub(super) fn has_nothing_ready(check: &mut Check<'_>, service: &Key) -> bool {
 fn slices<'a>(index: &'a Index, service: &Key) -> impl Iterator<Item = &'a EndpointSlice> + use<'a> {
     index
         .companions(service)
-        .filter_map(|(_, it)| if let Body::EndpointSlice(it) = &it.body { Some(it) } else { None })
+        .filter_map(|(_, it)| if let Body::EndpointSlice(it) = &it.body { Some(&**it) } else { None })
 }
 
 /// Whether having no pods is part of how the workload works: it follows the nodes, or KEDA wakes it.
