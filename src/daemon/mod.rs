@@ -113,6 +113,10 @@ impl Daemon {
         let app = routes(node, &api, &identity.credentials)?;
         let listener = Listener { socket, tls, max_connections: settings.max_connections };
         let serving = tokio::spawn(listener.serve(app, running.token().clone()));
+        if node.dir.is_some() {
+            let indexing = node.timeline.clone().follow(node.system.clone());
+            tokio::spawn(running.token().clone().run_until_cancelled_owned(indexing));
+        }
 
         ready(&identity.kubeconfig(ADMIN, &identity.credentials.admin_token()))?;
         let end = tokio::select! {

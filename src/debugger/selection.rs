@@ -1,11 +1,17 @@
-//! Picks changes by their author, their fields and their objects' labels.
+//! Picks changes by their author, their fields, and their objects' labels and namespaces.
 
 use anyhow::{Result, anyhow};
-use reckon_actors::model::Object;
+use reckon_actors::model::kinds::NAMESPACE;
+use reckon_actors::model::{Key, Object};
 
 use super::event::Change;
 use super::fields::{self, FieldChange};
 use crate::k8s::label_selector::ParsedSelector;
+
+/// The namespace that an object is in, or that it is.
+pub(crate) fn namespace_of(key: &Key) -> &str {
+    if key.kind() == NAMESPACE { key.name() } else { key.namespace() }
+}
 
 /// What `--field` and `-l` ask for.
 #[derive(Default)]

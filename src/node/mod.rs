@@ -89,7 +89,8 @@ impl Node {
         if role == Role::Daemon {
             node.system.keep_watch();
         }
-        Ok(Self { dir: Some(dir.clone()), vault: Box::new(dir.clone()), _lock: Some(lock), ..node })
+        let timeline = timeline::Index::stored_in(dir.timeline()).into();
+        Ok(Self { dir: Some(dir.clone()), vault: Box::new(dir.clone()), timeline, _lock: Some(lock), ..node })
     }
 
     /// Opens a copy of a directory. `_lock` is given up as soon as the live tail is copied.
@@ -99,7 +100,8 @@ impl Node {
         let retention = dir.retention()?;
         let node = Self::start(Arc::new(journal), digest_key, Role::Copy).map_err(with_advice)?;
         node.system.retain(retention);
-        Ok(Self { vault: Box::new(dir.clone()), ..node })
+        let timeline = timeline::Index::read_from(dir.timeline()).into();
+        Ok(Self { vault: Box::new(dir.clone()), timeline, ..node })
     }
 
     pub fn exported(file: &Path) -> Result<Self> {

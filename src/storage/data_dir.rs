@@ -36,6 +36,10 @@ impl DataDir {
         self.0.join("journal")
     }
 
+    pub fn timeline(&self) -> PathBuf {
+        self.0.join("timeline")
+    }
+
     pub fn kubeconfig(&self) -> PathBuf {
         self.0.join("kubeconfig")
     }

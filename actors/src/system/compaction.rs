@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::backpressure::retries;
-use super::compactor::{Compact, Retention, Trigger};
+use super::compactor::{Compact, DerivedFiles, Retention, Trigger};
 use super::{Error, Result, Role, System};
 use crate::model::{Seq, Source};
 
@@ -27,8 +27,14 @@ impl System {
         *self.addresses.compactor_state.retention.lock()
     }
 
+    /// Counts `bytes` towards the retention's bound, for files that are made from the journal and shrink with it.
+    pub fn set_derived_bytes(&self, bytes: u64) {
+        *self.addresses.compactor_state.derived.lock() =
+            DerivedFiles { bytes, extent: self.journal.extent() };
+    }
+
     /// For a process that stays: until it stops, snapshots and trims happen as they fall due, and the
-    /// whole journal is checked for damage, at once and then daily.
+    /// whole journal is checked for damage, once the deciders have caught up and then daily.
     pub fn keep_watch(&self) {
         let compacting = self.clone();
         let scrubbing = self.clone();
@@ -45,6 +51,8 @@ impl System {
             }
         });
         self.actix.arbiter().spawn(async move {
+            // After a crash they need the processor more.
+            let _ = scrubbing.settled().await;
             loop {
                 scrubbing.scrub();
                 tokio::time::sleep(SCRUB_INTERVAL).await;

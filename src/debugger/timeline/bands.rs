@@ -10,10 +10,13 @@ use reckon_actors::history::History;
 use reckon_actors::model::{Key, Seq};
 use serde::{Deserialize, Serialize};
 
+use super::chunk::{Chunk, Mark};
+use super::churn::Class;
 use super::health::{Course, Health};
-use super::index::{Index, Mark, namespace_of};
+use super::index::Index;
 use super::rows::Line;
 use super::scale::{Scale, timestamp};
+use crate::debugger::selection::namespace_of;
 
 /// Which workloads are wanted, and over what time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,11 +85,9 @@ pub struct Changes {
 impl Index {
     pub fn bands(&self, history: &History, view: &BandView, moment: Seq) -> Result<Bands> {
         let scale = Scale::new(view.from.as_microsecond(), view.until.as_microsecond(), view.bars)?;
-        let seen = self.inputs_up_to(view.seen);
-        let courses = self.health.courses(history, self.base)?;
-        let then = self.inputs_up_to(Some(moment));
+        let courses = self.health()?.courses(history, self.base)?;
         let health_of = |course: &Course<'_>| {
-            let turns = course.turns().take_while(|turn| turn.input < then);
+            let turns = course.turns().take_while(|turn| turn.input <= moment);
             turns.last().map_or_else(|| course.first(), |turn| turn.value)
         };
 
@@ -102,7 +103,7 @@ impl Index {
         let mut bands = Vec::new();
         let mut bands_of = HashMap::<&Key, Vec<usize>>::new();
         for course in courses.iter().filter(|course| is_inside(course.key)) {
-            let spans = self.spans(course, scale, seen);
+            let spans = self.spans(course, scale, view.seen.unwrap_or(Seq::MAX));
             let health = health_of(course);
             if spans.iter().map(|span| &span.health).chain([&health]).all(|it| *it == Health::default()) {
                 continue;
@@ -113,31 +114,42 @@ impl Index {
             bands.push(Band { object: course.key.clone(), health, spans, changes: Vec::new() });
         }
 
-        let mut marks = vec![Vec::new(); bands.len()];
         let mut others = Vec::new();
-        for position in self.visible(0, scale, seen) {
-            let mark = &self.lanes[0].marks[position];
-            let key = self.subject(mark).key().filter(|_| !(view.fold && self.churn.contains(position)));
-            match key.and_then(|key| bands_of.get(key)) {
-                Some(all) => all.iter().for_each(|&band| marks[band].push(mark)),
-                None if key.is_some_and(is_inside) => others.push(mark),
-                None => {}
+        for (position, _) in self.summaries.iter().enumerate().filter(|(_, summary)| summary.meets(scale)) {
+            let marks = self.marks(position)?;
+            let visible = &marks.lanes[0][marks.visible(0, scale, marks.inputs_up_to(view.seen))];
+            let shown =
+                visible.iter().filter(|mark| !(view.fold && mark.class == Class::Churn)).collect_vec();
+            if shown.is_empty() {
+                continue;
             }
-        }
-        for (band, marks) in bands.iter_mut().zip(marks) {
-            band.changes = self.changes(&marks, scale);
+            let chunk = self.chunk(position)?;
+            let mut by_band = BTreeMap::<Option<usize>, Vec<&Mark>>::new();
+            for mark in shown {
+                let key = chunk.subject(mark).key();
+                match key.and_then(|key| bands_of.get(key)) {
+                    Some(all) => {
+                        all.iter().for_each(|&band| by_band.entry(Some(band)).or_default().push(mark))
+                    }
+                    None if key.is_some_and(is_inside) => by_band.entry(None).or_default().push(mark),
+                    None => {}
+                }
+            }
+            for (band, marks) in by_band {
+                chunk.add_changes(&marks, scale, band.map_or(&mut others, |band| &mut bands[band].changes));
+            }
         }
         bands.sort_by_key(|band| {
             (band.health.problem.is_none(), band.spans.iter().all(|span| span.health.problem.is_none()))
         });
-        Ok(Bands { others: self.changes(&others, scale), namespace, namespaces, bands })
+        Ok(Bands { others, namespace, namespaces, bands })
     }
 
-    fn spans(&self, course: &Course<'_>, scale: Scale, seen: u32) -> Vec<Span> {
+    fn spans(&self, course: &Course<'_>, scale: Scale, seen: Seq) -> Vec<Span> {
         let beginning = self.times().map_or(scale.from, |(first, _)| first);
         let mut spans = vec![Span { from: timestamp(beginning), seq: None, health: course.first() }];
-        for turn in course.turns().take_while(|turn| turn.input < seen) {
-            let time = self.inputs[turn.input as usize].time;
+        for turn in course.turns().take_while(|turn| turn.input <= seen) {
+            let time = turn.time;
             if time > scale.until {
                 break;
             }
@@ -157,21 +169,24 @@ impl Index {
         }
         spans
     }
+}
 
-    fn changes(&self, marks: &[&Mark], scale: Scale) -> Vec<Changes> {
-        let parts = marks.chunk_by(|a, b| scale.part(self.time_of(a)) == scale.part(self.time_of(b)));
-        let changes = parts.map(|part| {
+impl Chunk {
+    /// Counts `marks` into `all`, which has the changes of the earlier chunks.
+    fn add_changes(&self, marks: &[&Mark], scale: Scale, all: &mut Vec<Changes>) {
+        let part_of = |mark: &Mark| scale.part(self.marks.time_of(mark));
+        for part in marks.chunk_by(|a, b| part_of(a) == part_of(b)) {
             let transactions = part.chunk_by(|a, b| a.input == b.input).collect_vec();
             let newest = transactions[transactions.len() - 1][0];
-            Changes {
-                at: scale.part(self.time_of(newest)),
-                records: part.len(),
-                transactions: transactions.len(),
+            let earlier = all.pop_if(|changes| changes.at == part_of(newest));
+            all.push(Changes {
+                at: part_of(newest),
+                records: part.len() + earlier.as_ref().map_or(0, |it| it.records),
+                transactions: transactions.len() + earlier.map_or(0, |it| it.transactions),
                 line: self.line(newest),
-                time: timestamp(self.time_of(newest)),
+                time: timestamp(self.marks.time_of(newest)),
                 sender: self.sender(newest.input).sentence.clone(),
-            }
-        });
-        changes.collect()
+            });
+        }
     }
 }

@@ -3,26 +3,33 @@
 //! To tell takes both versions of an object, and so far longer than to index it. It is done a batch at a
 //! time, newest first, and a write counts as one of intent until its turn has come.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use reckon_actors::history::{self, History};
 use reckon_actors::model::{Entry, Fact, Source, Transaction};
+use serde::{Deserialize, Serialize};
 
-use super::index::{Index, Mark};
+use super::chunk::Mark;
+use super::index::Index;
 use crate::debugger::event::{Change, Detail};
 use crate::debugger::intent::{is_control_plane, is_routine};
 
-const BATCH: usize = 5000;
+/// A batch has this many writes, and goes on for as long as it has time.
+const MIN_BATCH: usize = 500;
+const BATCH_TIME: Duration = Duration::from_millis(50);
 
-/// What is known of the marks in the lane of inputs, by their position.
-#[derive(Default)]
-pub(super) struct Churn {
-    is_churn: Vec<bool>,
-    /// The writes that are yet to be looked at.
-    pending: Vec<u32>,
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Class {
+    Intent,
+    Churn,
+    /// A write that is yet to be looked at.
+    Unknown,
 }
 
-impl Churn {
-    /// Takes in the next mark.
-    pub fn push(&mut self, source: &Source, fact: &Fact) {
+impl Class {
+    /// What can be told of an input's record alone.
+    pub fn at_first_sight(source: &Source, fact: &Fact) -> Self {
         let is_churn = match fact {
             Fact::Put { key, .. } | Fact::Delete { key, .. } => is_routine(key.kind()),
             Fact::Command { .. } => matches!(source, Source::Daemon { .. }),
@@ -32,34 +39,34 @@ impl Churn {
             }
             _ => false,
         };
-        if !is_churn && fact.key().is_some() {
-            self.reconsider(self.is_churn.len());
+        match (is_churn, fact.key()) {
+            (true, _) => Self::Churn,
+            (false, Some(_)) => Self::Unknown,
+            (false, None) => Self::Intent,
         }
-        self.is_churn.push(is_churn);
-    }
-
-    pub fn reconsider(&mut self, position: usize) {
-        self.pending.push(position as u32);
-    }
-
-    pub fn contains(&self, position: usize) -> bool {
-        self.is_churn[position]
-    }
-
-    pub fn pending(&self) -> usize {
-        self.pending.len()
     }
 }
 
 impl Index {
     /// Tells churn from intent among the newest of the writes for which that is not known yet.
     pub fn classify(&mut self, history: &History) -> history::Result<()> {
-        let first = self.churn.pending.len().saturating_sub(BATCH);
-        for &position in &self.churn.pending[first..] {
-            let position = position as usize;
-            self.churn.is_churn[position] = is_churn(history, &self.lanes[0].marks[position])?;
+        let began = Instant::now();
+        let mut done = 0;
+        let has_time = |done: usize| done < MIN_BATCH || began.elapsed() < BATCH_TIME;
+        for position in (0..self.summaries.len()).rev() {
+            if self.summaries[position].unclassified == 0 || !has_time(done) {
+                continue;
+            }
+            let writes = &mut Arc::make_mut(&mut self.edit(position)?.chunk.marks).lanes[0];
+            for write in writes.iter_mut().rev().filter(|write| write.class == Class::Unknown) {
+                if !has_time(done) {
+                    break;
+                }
+                write.class = if is_churn(history, write)? { Class::Churn } else { Class::Intent };
+                done += 1;
+            }
         }
-        self.churn.pending.truncate(first);
+        self.save();
         Ok(())
     }
 }

@@ -20,14 +20,18 @@ pub struct Health {
 }
 
 /// The workloads, and whatever else the `workloads` decider has found fault with.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct HealthLog {
     tracks: BTreeMap<Key, Track>,
     /// How they were where a trimmed history begins. That takes a snapshot, so it is read when first needed.
+    #[serde(skip)]
     start: OnceLock<BTreeMap<Key, Start>>,
 }
 
-#[derive(Default)]
+/// What one record tells of one object.
+pub(super) struct Update(Key, Track);
+
+#[derive(Default, Serialize, Deserialize)]
 struct Track {
     /// Two lists, since a decision may be recorded after later inputs.
     readiness: Vec<Turn<Option<Readiness>>>,
@@ -42,8 +46,11 @@ struct Start {
 }
 
 /// A value that holds from an input on, and the record that brought it.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Turn<T> {
-    pub input: u32,
+    pub input: Seq,
+    /// That of the input, in microseconds since the epoch.
+    pub time: i64,
     pub seq: Seq,
     pub value: T,
 }
@@ -55,31 +62,48 @@ pub(super) struct Course<'a> {
     track: Option<&'a Track>,
 }
 
-impl HealthLog {
-    pub fn add_write(&mut self, input: u32, seq: Seq, fact: &Fact) {
-        let Some(key) = fact.key().filter(|key| Outline::KINDS.contains(&key.kind())) else { return };
-        let outline = match fact.object().map(|object| Outline::of(key, object)) {
-            Some(None) => return,
-            outline => outline.flatten(),
+impl<T> Turn<T> {
+    fn with<U>(&self, value: U) -> Turn<U> {
+        Turn { input: self.input, time: self.time, seq: self.seq, value }
+    }
+}
+
+impl Update {
+    pub fn of_write(input: Seq, time: i64, seq: Seq, fact: &Fact) -> Option<Self> {
+        let key = fact.key().filter(|key| Outline::KINDS.contains(&key.kind()))?;
+        let outline = match fact.object() {
+            Some(object) => Some(Outline::of(key, object)?),
+            None => None,
         };
-        let track = self.tracks.entry(key.clone()).or_default();
-        let value = outline.as_ref().map(|outline| outline.readiness);
-        if track.readiness.last().is_none_or(|last| last.value != value) {
-            track.readiness.push(Turn { input, seq, value });
-        }
-        track.uses.extend(outline.into_iter().flat_map(|outline| outline.uses));
+        let readiness = vec![Turn { input, time, seq, value: outline.as_ref().map(|it| it.readiness) }];
+        let uses = outline.into_iter().flat_map(|outline| outline.uses).collect();
+        Some(Self(key.clone(), Track { readiness, uses, problems: Vec::new() }))
     }
 
-    pub fn add_decision(&mut self, input: u32, seq: Seq, decision: HealthChanged) {
+    pub fn of_decision(input: Seq, time: i64, seq: Seq, decision: HealthChanged) -> Self {
         let (object, value) = match decision {
             HealthChanged::Broke { object, rule, .. } => (object, Some(rule)),
             HealthChanged::Recovered { object, .. } => (object, None),
         };
-        self.tracks.entry(object).or_default().problems.push(Turn { input, seq, value });
+        Self(object, Track { problems: vec![Turn { input, time, seq, value }], ..Track::default() })
+    }
+}
+
+impl HealthLog {
+    pub fn add(&mut self, Update(key, later): &Update) {
+        self.extend_track(key, later);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.tracks.is_empty()
+    pub fn extend(&mut self, later: &Self) {
+        later.tracks.iter().for_each(|(key, track)| self.extend_track(key, track));
+    }
+
+    fn extend_track(&mut self, key: &Key, later: &Track) {
+        let track = self.tracks.entry(key.clone()).or_default();
+        let known = track.readiness.last().map(|turn| turn.value);
+        track.readiness.extend(later.readiness.iter().skip_while(|turn| Some(turn.value) == known).cloned());
+        track.problems.extend_from_slice(&later.problems);
+        track.uses.extend(later.uses.iter().cloned());
     }
 
     /// In the order of their keys. The history begins after `base`.
@@ -123,15 +147,15 @@ impl<'a> Course<'a> {
     pub fn turns(&self) -> impl Iterator<Item = Turn<Health>> + use<'a> {
         let readiness = self.track.into_iter().flat_map(|track| &track.readiness);
         let problems = self.track.into_iter().flat_map(|track| &track.problems);
-        let readiness = readiness.map(|turn| (turn.input, turn.seq, Either::Left(turn.value)));
-        let problems = problems.map(|turn| (turn.input, turn.seq, Either::Right(turn.value.clone())));
+        let readiness = readiness.map(|turn| turn.with(Either::Left(turn.value)));
+        let problems = problems.map(|turn| turn.with(Either::Right(&turn.value)));
         let mut health = self.first();
-        readiness.merge_by(problems, |a, b| a.0 <= b.0).map(move |(input, seq, change)| {
-            match change {
+        readiness.merge_by(problems, |a, b| a.input <= b.input).map(move |turn| {
+            match turn.value {
                 Either::Left(readiness) => health.readiness = readiness,
-                Either::Right(problem) => health.problem = problem,
+                Either::Right(problem) => health.problem.clone_from(problem),
             }
-            Turn { input, seq, value: health.clone() }
+            turn.with(health.clone())
         })
     }
 

@@ -1,276 +1,272 @@
-//! Every write and decision of a history, as a few numbers each.
+//! Every write and decision of a history, in chunks that are read from their files when a view needs them.
 
-use std::collections::BTreeSet;
-use std::fmt;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
-use indexmap::IndexSet;
-use jiff::Timestamp;
-use reckon_actors::decider::{Decider, Dependency, MAX_CAUSES};
-use reckon_actors::deciders::gateways::ChangeType;
-use reckon_actors::deciders::workloads::Workloads;
-use reckon_actors::history::{self, History};
-use reckon_actors::model::kinds::NAMESPACE;
-use reckon_actors::model::{Decided, Entry, Fact, Gap, Header, Key, Seq, Source};
-use reckon_journal::Query;
-use serde::Deserialize;
+use lru::LruCache;
+use parking_lot::Mutex;
+use reckon_actors::history;
+use reckon_actors::model::{Header, Seq};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use super::churn::Churn;
+use super::chunk::{Chunk, Marks, Texts};
+use super::facets::{FacetNames, FacetSets};
+use super::files::{Files, Section};
 use super::health::HealthLog;
-use super::scale::Scale;
-use crate::debugger::author::describe;
-use crate::debugger::event::{Action, sender};
+use super::search::Search;
+use super::summary::Summary;
 
-/// The name of the first lane. The others are named for their deciders.
-pub const INPUTS: &str = "inputs";
+/// A chunk ends with the transaction that brings it to this many records.
+const CHUNK_RECORDS: u64 = 4096;
+/// About 100 MB each at most.
+const CACHED_MARKS: NonZeroUsize = NonZeroUsize::new(512).unwrap();
+const CACHED_TEXTS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
 
-/// It takes 24 bytes for each input, about 16 for each write or decision, and each distinct text once.
-#[derive(Default)]
+/// The timeline of one history. By default it is kept in memory, compressed.
 pub struct Index {
     pub(super) base: Seq,
     /// Every record up to here is taken in.
     pub(super) head: Seq,
-    pub(super) inputs: Vec<Input>,
-    pub(super) lanes: Vec<Series>,
-    pub(super) senders: IndexSet<Sender>,
-    pub(super) subjects: IndexSet<Subject>,
-    pub(super) gaps: Vec<Gap>,
-    pub(super) kinds: BTreeSet<String>,
-    pub(super) namespaces: BTreeSet<String>,
-    pub(super) churn: Churn,
-    pub(super) health: HealthLog,
+    /// The newest record that is taken in. It may lie beyond `head` while a chunk is made anew.
+    pub(super) newest: Witness,
+    /// The inputs, and then each decider. Empty until the files have been looked at.
+    pub(super) lanes: Vec<&'static str>,
+    /// One for each chunk, oldest first. A chunk is known by its position here.
+    pub(super) summaries: Vec<Summary>,
+    /// Whether the last chunk takes more inputs. Until it does not, it has no file.
+    pub(super) is_growing: bool,
+    pub(super) unsaved: BTreeMap<usize, Unsaved>,
+    /// Those of the chunks that have a file.
+    pub(super) facets: FacetSets,
+    /// That of all chunks together, once it has been asked for.
+    pub(super) health: OnceLock<HealthLog>,
+    pub(super) files: Files,
+    pub(super) chunk_records: u64,
+    pub(super) loaded: Mutex<Loaded>,
 }
 
-/// An input transaction.
-pub(super) struct Input {
+/// A chunk that differs from its file.
+pub(super) struct Unsaved {
+    pub chunk: Chunk,
+    pub health: HealthLog,
+    /// Whether its summary is yet to be brought up to date.
+    pub is_edited: bool,
+}
+
+/// What was read from the files.
+pub(super) struct Loaded {
+    marks: LruCache<usize, Arc<Marks>>,
+    texts: LruCache<usize, Arc<Texts>>,
+    /// The last search, and the chunks in which it finds nothing. A page asks the same again and again.
+    pub last_search: Option<(Search, BTreeSet<usize>)>,
+    /// The chunks whose files have turned out to be unreadable.
+    pub damaged: BTreeSet<Seq>,
+}
+
+/// A record, by which a journal can be told from one that was repaired, restored or redated since.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Witness {
     pub seq: Seq,
-    /// Microseconds since the epoch.
-    pub time: i64,
-    pub sender: u32,
-    has_several_records: bool,
+    transaction: Uuid,
+    time: i64,
 }
 
-/// The marks of one lane, in the order of their inputs.
-pub(super) struct Series {
-    pub name: &'static str,
-    pub marks: Vec<Mark>,
+/// The first section of a file.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Heading<'a> {
+    pub summary: Summary,
+    pub newest: Witness,
+    #[serde(borrow)]
+    pub lanes: Vec<&'a str>,
+    #[serde(borrow)]
+    pub facets: FacetNames<'a>,
 }
 
-/// A record. A decision is placed at the input that caused it, however late it was made.
-#[derive(Clone, Copy)]
-pub(super) struct Mark {
-    pub seq: Seq,
-    pub input: u32,
-    pub subject: u32,
+impl Witness {
+    pub fn of(seq: Seq, header: &Header) -> Self {
+        Self { seq, transaction: header.id, time: header.time.as_microsecond() }
+    }
 }
 
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Sender {
-    pub user: Option<String>,
-    pub sentence: String,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-pub(super) enum Subject {
-    Write(Key, Action),
-    Decision {
-        about: Key,
-        summary: String,
-        /// Which of its transaction's writes led to it. Empty if any of them may have.
-        causes: Box<[Key]>,
-        /// It only passes on new endpoints.
-        is_routine: bool,
-    },
-    /// A write of unknown result, or one that was refused.
-    Request(Key, String),
-    Gap(String),
-    Note(String),
+impl Default for Index {
+    fn default() -> Self {
+        Self::with_files(Files::default())
+    }
 }
 
 impl Index {
-    /// Takes in the records that are new. After a trim it starts over, which frees what is gone.
-    pub fn catch_up(&mut self, history: &History) -> history::Result<()> {
-        let base = history.extent().base;
-        if self.lanes.is_empty() || base != self.base {
-            let names = [INPUTS].into_iter().chain(history.roster().iter().map(|decider| decider.name));
-            let lanes = names.map(|name| Series { name, marks: Vec::new() }).collect();
-            *self = Self { base, head: base, lanes, ..Self::default() };
-        }
-        for entry in history.entries(Query::oldest_first(self.head.next()..=Seq::MAX)) {
-            self.add(entry?);
-        }
-        Ok(())
+    /// An index that is kept in `folder`, and so opens quickly the next time.
+    pub fn stored_in(folder: PathBuf) -> Self {
+        Self::with_files(Files::new(folder, true))
     }
 
-    /// The times of the oldest and the newest input.
-    pub(super) fn times(&self) -> Option<(i64, i64)> {
-        Some((self.inputs.first()?.time, self.inputs.last()?.time))
+    /// An index that starts from what is in `folder`, and writes nothing there.
+    pub fn read_from(folder: PathBuf) -> Self {
+        Self::with_files(Files::new(folder, false))
+    }
+
+    pub(super) fn with_files(files: Files) -> Self {
+        let loaded = Loaded {
+            marks: LruCache::new(CACHED_MARKS),
+            texts: LruCache::new(CACHED_TEXTS),
+            last_search: None,
+            damaged: BTreeSet::new(),
+        };
+        Self {
+            base: Seq::ZERO,
+            head: Seq::ZERO,
+            newest: Witness::default(),
+            lanes: Vec::new(),
+            summaries: Vec::new(),
+            is_growing: false,
+            unsaved: BTreeMap::new(),
+            facets: FacetSets::default(),
+            health: OnceLock::new(),
+            files,
+            chunk_records: CHUNK_RECORDS,
+            loaded: Mutex::new(loaded),
+        }
     }
 
     /// Whether any workload has been written, or has had a problem.
     pub fn has_workloads(&self) -> bool {
-        !self.health.is_empty()
+        self.summaries.iter().any(|summary| summary.has_health)
     }
 
-    pub(super) fn time_of(&self, mark: &Mark) -> i64 {
-        self.inputs[mark.input as usize].time
+    /// The times of the oldest and the newest input.
+    pub(super) fn times(&self) -> Option<(i64, i64)> {
+        let mut times = self.summaries.iter().filter_map(|summary| summary.times);
+        let (first, last) = times.next()?;
+        Some((first, times.next_back().map_or(last, |(_, last)| last)))
     }
 
-    pub(super) fn subject(&self, mark: &Mark) -> &Subject {
-        &self.subjects[mark.subject as usize]
+    /// The chunk that has the input `seq`.
+    pub(super) fn chunk_of(&self, seq: Seq) -> Option<usize> {
+        let position = self.summaries.partition_point(|summary| summary.after < seq).checked_sub(1)?;
+        (seq <= self.summaries[position].last).then_some(position)
     }
 
-    pub(super) fn sender(&self, input: u32) -> &Sender {
-        &self.senders[self.inputs[input as usize].sender as usize]
+    pub(super) fn marks(&self, position: usize) -> history::Result<Arc<Marks>> {
+        match self.unsaved.get(&position) {
+            Some(unsaved) => Ok(unsaved.chunk.marks.clone()),
+            None => self.cached(position, Section::Marks, |loaded| &mut loaded.marks),
+        }
     }
 
-    /// How many inputs there are up to `seq`, or in all.
-    pub(super) fn inputs_up_to(&self, seq: Option<Seq>) -> u32 {
-        self.inputs.partition_point(|input| seq.is_none_or(|seq| input.seq <= seq)) as u32
+    pub(super) fn chunk(&self, position: usize) -> history::Result<Chunk> {
+        if let Some(unsaved) = self.unsaved.get(&position) {
+            return Ok(unsaved.chunk.clone());
+        }
+        let texts = self.cached(position, Section::Texts, |loaded| &mut loaded.texts)?;
+        Ok(Chunk { marks: self.marks(position)?, texts })
     }
 
-    /// The positions of a lane's marks that lie within `scale`, and belong to the first `seen` inputs.
-    pub(super) fn visible(&self, lane: usize, scale: Scale, seen: u32) -> Range<usize> {
-        let marks = &self.lanes[lane].marks;
-        let end = marks.partition_point(|mark| mark.input < seen && self.time_of(mark) <= scale.until);
-        marks[..end].partition_point(|mark| self.time_of(mark) < scale.from)..end
-    }
-
-    fn add(&mut self, Entry { header, record }: Entry) {
-        let seq = record.seq;
-        self.head = seq;
-        match (header.source.decider(), record.fact) {
-            // What a new data directory starts with has no time, and did not happen.
-            _ if header.time == Timestamp::UNIX_EPOCH => {}
-            (Some((actor, cause)), Fact::Decision(decided)) => self.add_decision(actor, cause, seq, decided),
-            (Some(_), _) => {}
-            // Who made a change bears on whether it is churn.
-            (None, Fact::Attributed(named)) => {
-                if let Ok(position) = self.lanes[0].marks.binary_search_by_key(&named.change, |it| it.seq) {
-                    self.churn.reconsider(position);
-                }
+    pub(super) fn health(&self) -> history::Result<&HealthLog> {
+        if let Some(all) = self.health.get() {
+            return Ok(all);
+        }
+        let mut all = HealthLog::default();
+        for (position, _) in self.summaries.iter().enumerate().filter(|(_, summary)| summary.has_health) {
+            match self.unsaved.get(&position) {
+                Some(unsaved) => all.extend(&unsaved.health),
+                None => all.extend(&self.stored_health(position)?),
             }
-            (None, fact) => self.add_input_record(&header, seq, &fact),
         }
+        Ok(self.health.get_or_init(|| all))
     }
 
-    fn add_input_record(&mut self, header: &Header, seq: Seq, fact: &Fact) {
-        let input = self.input(header) as u32;
-        let Some(subject) = Subject::of_input(fact) else { return };
-        if let Fact::Gap(gap) = fact {
-            self.gaps.push(gap.clone());
+    pub(super) fn edit(&mut self, position: usize) -> history::Result<&mut Unsaved> {
+        if !self.unsaved.contains_key(&position) {
+            let chunk = self.chunk(position)?;
+            let health = self.stored_health(position)?;
+            self.unsaved.insert(position, Unsaved { chunk, health, is_edited: true });
+            self.loaded.get_mut().marks.pop(&position);
+            self.loaded.get_mut().texts.pop(&position);
         }
-        self.churn.push(&header.source, fact);
-        self.health.add_write(input, seq, fact);
-        let (subject, is_new) = self.subjects.insert_full(subject);
-        if let Some(key) = self.subjects[subject].key().filter(|_| is_new) {
-            self.kinds.insert(key.kind().name.to_owned());
-            self.namespaces.extend(Some(namespace_of(key)).filter(|it| !it.is_empty()).map(str::to_owned));
+        let unsaved = self.unsaved.get_mut(&position).expect("it was just put there");
+        unsaved.is_edited = true;
+        if let Some((_, fruitless)) = &mut self.loaded.get_mut().last_search {
+            fruitless.remove(&position);
         }
-        self.lanes[0].marks.push(Mark { seq, input, subject: subject as u32 });
+        Ok(unsaved)
     }
 
-    fn add_decision(&mut self, actor: &str, cause: Seq, seq: Seq, decided: Decided) {
-        let Some(lane) = self.lanes.iter().position(|lane| lane.name == actor) else { return };
-        let Ok(input) = self.inputs.binary_search_by_key(&cause, |input| input.seq) else { return };
-        let subject = if actor == Workloads::NAME {
-            let Decided { about, summary, fields, .. } = decided;
-            if let Ok(decision) = fields.parse() {
-                self.health.add_decision(input as u32, seq, decision);
+    /// Brings the summaries up to date, and saves every chunk that is complete.
+    pub(super) fn save(&mut self) {
+        self.save_before(self.summaries.len() - usize::from(self.is_growing));
+        for (&position, unsaved) in &mut self.unsaved {
+            if std::mem::take(&mut unsaved.is_edited) {
+                self.summaries[position].update(&unsaved.chunk.marks);
             }
-            // Its input may only have told the time, so no other object is taken for its cause.
-            Subject::Decision { causes: [about.clone()].into(), about, summary, is_routine: false }
-        } else {
-            Subject::of_decision(decided, &self.inputs[input])
-        };
-        let subject = self.subjects.insert_full(subject).0;
-        self.lanes[lane].marks.push(Mark { seq, input: input as u32, subject: subject as u32 });
-    }
-
-    /// The position of a transaction, which is added at its first record.
-    fn input(&mut self, header: &Header) -> usize {
-        if self.inputs.last().is_none_or(|input| input.seq != header.last) {
-            let sender = self.senders.insert_full(Sender::of(header.source.clone())).0 as u32;
-            self.inputs.push(Input {
-                seq: header.last,
-                time: header.time.as_microsecond(),
-                sender,
-                has_several_records: header.first != header.last,
-            });
         }
-        self.inputs.len() - 1
     }
-}
 
-/// The namespace that an object is in, or that it is.
-pub(super) fn namespace_of(key: &Key) -> &str {
-    if key.kind() == NAMESPACE { key.name() } else { key.namespace() }
-}
-
-impl Sender {
-    /// Leaves out the line of an audit log, which would make each event a sender of its own.
-    fn of(mut source: Source) -> Self {
-        if let Source::Stream { file, .. } = &mut source
-            && let Some((name, line)) = file.rsplit_once(':')
-            && line.parse::<u64>().is_ok()
-        {
-            file.truncate(name.len());
+    /// Saves the oldest first. So the earlier files hold every record up to the end of the last one.
+    pub(super) fn save_before(&mut self, end: usize) {
+        while let Some(entry) = self.unsaved.first_entry().filter(|entry| *entry.key() < end) {
+            let (position, Unsaved { chunk, health, .. }) = entry.remove_entry();
+            let summary = &mut self.summaries[position];
+            summary.update(&chunk.marks);
+            let facets = FacetNames::of(&chunk.texts);
+            self.facets.add(&facets);
+            let heading =
+                Heading { summary: summary.clone(), newest: self.newest, lanes: self.lanes.clone(), facets };
+            // A readiness is tagged in a way that only a self-describing format can read.
+            let health = serde_json::to_vec(&health).expect("its keys are texts");
+            self.files
+                .write(summary.after, [encode(&heading), encode(&chunk.marks), encode(&chunk.texts), health]);
         }
-        Self { user: source.user().map(str::to_owned), sentence: sender(&source) }
     }
-}
 
-impl Subject {
-    fn of_input(fact: &Fact) -> Option<Self> {
-        Some(match fact {
-            Fact::Put { key, previous: None, .. } => Self::Write(key.clone(), Action::Created),
-            Fact::Put { key, .. } => Self::Write(key.clone(), Action::Updated),
-            Fact::Delete { key, .. } => Self::Write(key.clone(), Action::Deleted),
-            Fact::Command { actor, .. } => Self::Note(format!("a command to {actor}")),
-            Fact::Gap(gap) => Self::Gap(format!("a gap in the recording: {}", gap.reason)),
-            Fact::Upgraded(it) => Self::Note(format!("{} follows rules {}", it.actor, it.rules)),
-            Fact::Audited(request) => Self::Request(request.key.clone(), describe(request)),
-            Fact::Decision(_) | Fact::Answer(_) | Fact::Warning(_) | Fact::Attributed(_) => return None,
+    /// Frees all that can be read again.
+    pub(super) fn unload(&mut self) {
+        self.loaded.get_mut().marks.clear();
+        self.loaded.get_mut().texts.clear();
+        self.health.take();
+    }
+
+    fn cached<T: DeserializeOwned>(
+        &self,
+        position: usize,
+        section: Section,
+        cache: fn(&mut Loaded) -> &mut LruCache<usize, Arc<T>>,
+    ) -> history::Result<Arc<T>> {
+        if let Some(value) = cache(&mut self.loaded.lock()).get(&position) {
+            return Ok(value.clone());
+        }
+        let value = Arc::new(self.load(position, section, |bytes| decode(bytes))?);
+        cache(&mut self.loaded.lock()).put(position, Arc::clone(&value));
+        Ok(value)
+    }
+
+    fn stored_health(&self, position: usize) -> history::Result<HealthLog> {
+        self.load(position, Section::Health, |json| Ok(serde_json::from_slice(json)?))
+    }
+
+    fn load<T>(
+        &self,
+        position: usize,
+        section: Section,
+        parse: fn(&[u8]) -> anyhow::Result<T>,
+    ) -> history::Result<T> {
+        let after = self.summaries[position].after;
+        let loaded = self.files.read(after, section).map_err(Into::into).and_then(|bytes| parse(&bytes));
+        loaded.map_err(|cause| {
+            self.loaded.lock().damaged.insert(after);
+            let what = format!("the timeline's index after seq {after}");
+            history::Error::Unreadable { what, cause: format!("{cause}; it is made anew at the next look") }
         })
     }
-
-    fn of_decision(Decided { about, summary, fields, .. }: Decided, input: &Input) -> Self {
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Fields {
-            caused_by: Vec<Dependency>,
-            change: Option<ChangeType>,
-        }
-        let Fields { caused_by, change } = fields.parse().unwrap_or_default();
-        // A list that is as long as it may be has perhaps been cut.
-        let is_telling = input.has_several_records && caused_by.len() < MAX_CAUSES;
-        let causes = caused_by.into_iter().filter(|_| is_telling).map(|cause| cause.object).collect();
-        Self::Decision { about, summary, causes, is_routine: change == Some(ChangeType::Endpoints) }
-    }
-
-    pub fn key(&self) -> Option<&Key> {
-        match self {
-            Self::Write(key, _) | Self::Decision { about: key, .. } | Self::Request(key, _) => Some(key),
-            Self::Gap(_) | Self::Note(_) => None,
-        }
-    }
-
-    pub fn action(&self) -> Option<Action> {
-        match self {
-            Self::Write(_, action) => Some(*action),
-            _ => None,
-        }
-    }
 }
 
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Write(key, _) => key.fmt(f),
-            Self::Decision { summary: text, .. }
-            | Self::Request(_, text)
-            | Self::Gap(text)
-            | Self::Note(text) => text.fmt(f),
-        }
-    }
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("a Vec takes any write")
+}
+
+pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> anyhow::Result<T> {
+    Ok(bincode::serde::borrow_decode_from_slice(bytes, bincode::config::standard())?.0)
 }

@@ -1,46 +1,62 @@
 //! History at a glance: how much happened when, for any stretch of time and any search.
 //!
-//! To decode a million records takes seconds, and to walk a million numbers milliseconds. So the
-//! journal is read once into an [`Index`], which then only grows by what is new.
+//! To decode a million records takes seconds. So the journal is read once into an [`Index`], which lies in
+//! files beside it and only grows by what is new. The journal alone is the truth: any file can be made anew.
 
 mod bands;
+mod chunk;
 mod churn;
+mod count;
+mod facets;
+mod files;
 mod health;
 mod index;
+mod intake;
 mod rows;
 mod scale;
 mod search;
+mod summary;
 mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use reckon_actors::history::History;
+use reckon_actors::system::System;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep_until};
 
 pub use bands::{Band, BandView, Bands, Changes, Span};
+pub use facets::Facets;
 pub use health::Health;
 pub use index::Index;
 pub use rows::{Expansion, Group, Line, Row};
 pub use search::Search;
-pub use survey::{Bar, Facets, Lane, Survey, View, Window};
+pub use survey::{Bar, Lane, Survey, View, Window};
 
 use crate::runtime::blocking::blocking;
 
-/// A daemon at which nobody has looked for this long gives the index's memory back.
+/// How often a daemon brings the index up to date unasked.
+const UPDATE_INTERVAL: Duration = Duration::from_secs(10);
+/// A daemon at which nobody has looked for this long gives back the memory of what it had read.
 const IDLE: Duration = Duration::from_secs(600);
 
-/// The index of one history, built when it is first asked for.
-#[derive(Default)]
-pub struct Cache(Arc<Mutex<Option<Held>>>);
+/// The index of one history, shared by those who ask.
+#[derive(Clone, Default)]
+pub struct Cache(Arc<Mutex<Held>>);
 
+#[derive(Default)]
 struct Held {
     index: Index,
-    until: Instant,
+    asked: Option<Instant>,
+}
+
+impl From<Index> for Cache {
+    fn from(index: Index) -> Self {
+        Self(Arc::new(Mutex::new(Held { index, asked: None })))
+    }
 }
 
 impl Cache {
@@ -50,28 +66,44 @@ impl Cache {
         history: History,
         question: impl FnOnce(&Index) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut slot = self.0.clone().lock_owned().await;
-        if slot.is_none() {
-            tokio::spawn(expire(Arc::downgrade(&self.0)));
-        }
-        blocking(move || {
-            let held = slot.get_or_insert_with(|| Held { index: Index::default(), until: Instant::now() });
-            held.until = Instant::now() + IDLE;
-            held.index.catch_up(&history)?;
-            held.index.classify(&history)?;
+        self.update(history, |held| {
+            held.asked = Some(Instant::now());
             question(&held.index)
         })
         .await
     }
-}
 
-async fn expire(cache: Weak<Mutex<Option<Held>>>) {
-    let mut until = Some(Instant::now() + IDLE);
-    while let Some(due) = until {
-        sleep_until(due).await;
-        let Some(cache) = cache.upgrade() else { return };
-        let mut slot = cache.lock().await;
-        slot.take_if(|held| held.until <= Instant::now());
-        until = slot.as_ref().map(|held| held.until);
+    /// Keeps the index of a daemon up to date, so that the first look has little to read.
+    pub(crate) async fn follow(self, system: System) {
+        // After a crash the deciders need the processor more.
+        let _ = system.settled().await;
+        loop {
+            tokio::time::sleep(UPDATE_INTERVAL).await;
+            let updated = self.update(system.history(), |Held { index, asked }| {
+                if asked.is_none_or(|asked| asked.elapsed() > IDLE) {
+                    index.unload();
+                }
+                Ok(index.files.bytes_on_disk())
+            });
+            match updated.await {
+                Ok(bytes) => system.set_derived_bytes(bytes),
+                // A trim may have come between, and damage is reported by the daily check.
+                Err(error) => tracing::debug!("the timeline's index is not up to date: {error:#}"),
+            }
+        }
+    }
+
+    async fn update<T: Send + 'static>(
+        &self,
+        history: History,
+        then: impl FnOnce(&mut Held) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut held = self.0.clone().lock_owned().await;
+        blocking(move || {
+            held.index.catch_up(&history)?;
+            held.index.classify(&history)?;
+            then(&mut held)
+        })
+        .await
     }
 }

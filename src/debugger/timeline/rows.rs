@@ -6,7 +6,7 @@ use reckon_actors::model::Seq;
 use serde::{Deserialize, Serialize};
 
 use super::View;
-use super::index::{Index, Mark};
+use super::chunk::{Chunk, Mark};
 use super::scale::timestamp;
 use crate::debugger::event::Action;
 
@@ -47,12 +47,12 @@ pub struct Line {
     pub action: Option<Action>,
 }
 
-/// The marks that can be listed.
+/// The marks of one chunk that can be listed.
 pub(super) struct Listing<'a> {
-    pub index: &'a Index,
+    pub chunk: &'a Chunk,
     pub view: &'a View,
     /// Each lane's name, and its marks that pass, oldest first.
-    pub lanes: Vec<(&'a str, &'a [&'a Mark])>,
+    pub lanes: Vec<(&'a str, Vec<&'a Mark>)>,
 }
 
 impl Listing<'_> {
@@ -72,8 +72,8 @@ impl Listing<'_> {
     }
 
     pub fn row(&self, position: u32) -> Row {
-        let input = &self.index.inputs[position as usize];
-        let groups = self.lanes.iter().filter_map(|&(lane, marks)| {
+        let input = &self.chunk.marks.inputs[position as usize];
+        let groups = self.lanes.iter().filter_map(|(lane, marks)| {
             let own = &marks[marks.partition_point(|mark| mark.input < position)..];
             let own = &own[..own.partition_point(|mark| mark.input == position)];
             (!own.is_empty()).then(|| self.group(input.seq, lane, own))
@@ -81,7 +81,7 @@ impl Listing<'_> {
         Row {
             seq: input.seq,
             time: timestamp(input.time),
-            sender: self.index.sender(position).sentence.clone(),
+            sender: self.chunk.sender(position).sentence.clone(),
             groups: groups.collect(),
         }
     }
@@ -91,13 +91,13 @@ impl Listing<'_> {
         let expansion = self.view.expanded.iter().find(|it| it.seq == row && it.lane == lane);
         let (first, rest) = marks.split_at(expansion.map_or(LINES_PER_GROUP, |it| it.lines).min(marks.len()));
         let chosen = rest.iter().find(|mark| Some(mark.seq) == self.view.chosen);
-        let lines = first.iter().chain(chosen).map(|mark| self.index.line(mark)).collect_vec();
+        let lines = first.iter().chain(chosen).map(|mark| self.chunk.line(mark)).collect_vec();
         Group { lane: lane.into(), omitted: marks.len() - lines.len(), lines }
     }
 }
 
-impl Index {
-    pub(super) fn line(&self, mark: &Mark) -> Line {
+impl Chunk {
+    pub fn line(&self, mark: &Mark) -> Line {
         let subject = self.subject(mark);
         Line { seq: mark.seq, text: subject.to_string(), action: subject.action() }
     }

@@ -20,6 +20,11 @@ impl Scale {
         Ok(Self { from, until, parts })
     }
 
+    /// One part, from the first of two times to the second.
+    pub fn spanning((from, until): (i64, i64)) -> Self {
+        Self { from, until, parts: 1 }
+    }
+
     /// The part, from 0, that holds `time`, which lies within the stretch.
     pub fn part(self, time: i64) -> usize {
         (i128::from(time - self.from) * self.parts as i128 / i128::from(self.until - self.from + 1)) as usize

@@ -1,4 +1,4 @@
-//! Which marks somebody is looking for. Each distinct text is judged once, not once for each record.
+//! Which marks somebody is looking for. Each distinct text of a chunk is judged once, not once for each record.
 
 use std::fmt::Write;
 
@@ -8,7 +8,8 @@ use reckon_actors::model::Key;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::index::{Index, Mark, Sender, Subject, namespace_of};
+use super::chunk::{Chunk, Mark, Sender, Subject};
+use crate::debugger::selection::namespace_of;
 
 const MAX_WORDS: usize = 15;
 const MAX_TEXT_LEN: usize = 1000;
@@ -35,9 +36,15 @@ pub struct Search {
 type Met = u16;
 const FILTERS: Met = 1 << MAX_WORDS;
 
-/// A [`Search`] worked out for one index.
+/// A [`Search`] with its words compiled.
+pub(super) struct Matcher<'a> {
+    search: &'a Search,
+    words: Vec<Regex>,
+}
+
+/// A [`Search`] worked out for one chunk.
 pub(super) struct ResolvedSearch<'a> {
-    index: &'a Index,
+    chunk: &'a Chunk,
     wanted: Met,
     by_subject: Vec<Met>,
     /// `None` for a sender who is not the user.
@@ -48,13 +55,9 @@ pub(super) struct ResolvedSearch<'a> {
     passing_inputs: Vec<bool>,
 }
 
-impl Search {
-    /// `None` if everything passes.
-    pub(super) fn resolve<'a>(&self, index: &'a Index) -> Result<Option<ResolvedSearch<'a>>> {
-        if *self == Self::default() {
-            return Ok(None);
-        }
-        let words = self.words()?;
+impl Matcher<'_> {
+    pub fn resolve<'a>(&self, chunk: &'a Chunk) -> ResolvedSearch<'a> {
+        let Self { search, words } = self;
         let found_in = |text: &str| -> Met {
             words.iter().positions(|word| word.is_match(text)).map(|bit| 1 << bit).sum()
         };
@@ -66,41 +69,47 @@ impl Search {
                 Subject::Decision { about, summary, .. } => write!(text, "{about} {summary}"),
                 other => write!(text, "{other}"),
             };
-            found_in(&text) | if self.passes(subject) { FILTERS } else { 0 }
+            found_in(&text) | if search.passes(subject) { FILTERS } else { 0 }
         };
         let of_sender =
-            |it: &Sender| (self.user.is_none() || self.user == it.user).then(|| found_in(&it.sentence));
+            |it: &Sender| (search.user.is_none() || search.user == it.user).then(|| found_in(&it.sentence));
 
         let inherits = |subject: &Subject| match subject {
             Subject::Decision { causes, .. } => {
-                causes.is_empty() || causes.iter().any(|key| self.covers(key))
+                causes.is_empty() || causes.iter().any(|key| search.covers(key))
             }
             _ => false,
         };
 
-        let by_subject = index.subjects.iter().map(of_subject).collect_vec();
-        let mut passing_inputs = vec![false; index.inputs.len()];
-        for mark in &index.lanes[0].marks {
+        let by_subject = chunk.texts.subjects.iter().map(of_subject).collect_vec();
+        let mut passing_inputs = vec![false; chunk.marks.inputs.len()];
+        for mark in &chunk.marks.lanes[0] {
             let passes = by_subject[mark.subject as usize] & FILTERS != 0;
-            passing_inputs[mark.input as usize] |= passes && index.subject(mark).key().is_some();
+            passing_inputs[mark.input as usize] |= passes && chunk.subject(mark).key().is_some();
         }
-        Ok(Some(ResolvedSearch {
-            index,
+        ResolvedSearch {
+            chunk,
             wanted: FILTERS | ((1 << words.len()) - 1),
             by_subject,
-            by_sender: index.senders.iter().map(of_sender).collect(),
-            inherits: index.subjects.iter().map(inherits).collect(),
+            by_sender: chunk.texts.senders.iter().map(of_sender).collect(),
+            inherits: chunk.texts.subjects.iter().map(inherits).collect(),
             passing_inputs,
-        }))
+        }
     }
+}
 
-    fn words(&self) -> Result<Vec<Regex>> {
+impl Search {
+    /// `None` if everything passes.
+    pub(super) fn compile(&self) -> Result<Option<Matcher<'_>>> {
+        if *self == Self::default() {
+            return Ok(None);
+        }
         ensure!(
             self.text.len() <= MAX_TEXT_LEN && self.text.split_whitespace().count() <= MAX_WORDS,
             "a search is limited to {MAX_WORDS} words and {MAX_TEXT_LEN} bytes"
         );
         let literal = |word| RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build();
-        Ok(self.text.split_whitespace().map(literal).try_collect()?)
+        Ok(Some(Matcher { search: self, words: self.text.split_whitespace().map(literal).try_collect()? }))
     }
 
     fn passes(&self, subject: &Subject) -> bool {
@@ -124,7 +133,7 @@ impl ResolvedSearch<'_> {
         let input = mark.input as usize;
         let subject = mark.subject as usize;
         let inherited = if self.inherits[subject] && self.passing_inputs[input] { FILTERS } else { 0 };
-        self.by_sender[self.index.inputs[input].sender as usize]
+        self.by_sender[self.chunk.marks.inputs[input].sender as usize]
             .is_some_and(|met| met | inherited | self.by_subject[subject] == self.wanted)
     }
 }

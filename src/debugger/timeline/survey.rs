@@ -1,17 +1,22 @@
 //! One stretch of time: counted into bars, and its newest transactions listed.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use jiff::Timestamp;
+use reckon_actors::history;
 use reckon_actors::model::{Gap, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::Search;
-use super::index::{Index, Mark, Subject};
+use super::chunk::Chunk;
+use super::count::{Counts, Filter, LaneSet, Selection};
+use super::facets::{FacetNames, Facets};
+use super::index::Index;
 use super::rows::{Expansion, Listing, Row};
 use super::scale::{Scale, timestamp};
+use super::search::Matcher;
 
 const MAX_ROWS: usize = 1000;
 const MAX_LINES: usize = 10_000;
@@ -102,7 +107,7 @@ pub struct Lane {
 }
 
 /// The activity of one lane in one slice of time.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bar {
     /// Which part of the window it is, from 0.
     pub at: usize,
@@ -110,14 +115,6 @@ pub struct Bar {
     pub transactions: usize,
     /// The first record of its newest transaction.
     pub seq: Seq,
-}
-
-/// What there is to filter by, in all of the history.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Facets {
-    pub kinds: Vec<String>,
-    pub namespaces: Vec<String>,
-    pub users: Vec<String>,
 }
 
 impl Default for View {
@@ -148,48 +145,25 @@ impl Index {
         );
         let (from, until) = self.bounds(view.window, now);
         let scale = Scale::new(from, until, view.bars)?;
-        let seen = self.inputs_up_to(view.seen);
-        let search = view.search.resolve(self)?;
-        let intended = view.fold.then(|| self.inputs_of_intent());
-        let is_found = |mark: &Mark| search.as_ref().is_none_or(|search| search.passes(mark));
-        let is_folded = |position: usize, mark: &Mark| match (&intended, self.subject(mark)) {
-            (Some(_), _) if Some(mark.seq) == view.chosen => false,
-            (Some(intended), Subject::Decision { is_routine, .. }) => {
-                *is_routine && !intended[mark.input as usize]
-            }
-            (Some(_), _) => self.churn.contains(position),
-            (None, _) => false,
+        let listed = self.lanes.iter().positions(|lane| view.hidden.iter().all(|hidden| hidden != lane));
+        let last_search = self.loaded.lock().last_search.take_if(|(search, _)| *search == view.search);
+        let mut query = Query {
+            index: self,
+            view,
+            filter: Filter { scale, seen: view.seen, fold: view.fold, chosen: view.chosen },
+            matcher: view.search.compile()?,
+            listed: listed.map(|lane| 1 << lane).sum(),
+            fruitless: last_search.map(|(_, fruitless)| fruitless).unwrap_or_default(),
         };
-
-        let mut passing = Vec::new();
-        let mut newer = Vec::new();
-        let mut folded = 0;
-        for (number, lane) in self.lanes.iter().enumerate() {
-            let found = |positions: Range<usize>| {
-                positions.map(|at| (at, &lane.marks[at])).filter(|(_, mark)| is_found(mark))
-            };
-            let mut marks = Vec::new();
-            for (position, mark) in found(self.visible(number, scale, seen)) {
-                if is_folded(position, mark) { folded += 1 } else { marks.push(mark) }
-            }
-            passing.push(marks);
-            let unseen = found(lane.marks.partition_point(|mark| mark.input < seen)..lane.marks.len());
-            newer.extend(unseen.filter(|&(at, mark)| !is_folded(at, mark)).map(|(_, mark)| mark.input));
-        }
-
-        let lanes = self.lanes.iter().zip(&passing);
-        let listed = lanes.clone().filter(|(lane, _)| view.hidden.iter().all(|it| it != lane.name));
-        let listed = listed.map(|(lane, marks)| (lane.name, marks.as_slice())).collect();
-        let listing = Listing { index: self, view, lanes: listed };
-        let transactions = listing.inputs().count();
-        let lanes = lanes.map(|(lane, marks)| Lane {
-            name: lane.name.into(),
-            bars: self.bars(marks, scale),
-            recorded: lane.marks.len(),
+        let lanes = self.lanes.iter().enumerate().map(|(lane, &name)| Lane {
+            name: name.into(),
+            bars: Vec::new(),
+            recorded: self.summaries.iter().map(|summary| summary.records(lane)).sum(),
         });
         let (from, until) = (timestamp(from), timestamp(until));
-        let mut gaps = self.gaps.iter().rev().filter(|gap| gap.from <= until && from <= gap.until);
-        Ok(Survey {
+        let gaps = self.summaries.iter().flat_map(|summary| &summary.gaps);
+        let mut gaps = gaps.rev().filter(|gap| gap.from <= until && from <= gap.until);
+        let mut survey = Survey {
             seq: self.head,
             base: self.base,
             recorded: self.times().map(|(first, last)| (timestamp(first), timestamp(last))),
@@ -198,15 +172,19 @@ impl Index {
             lanes: lanes.collect(),
             gaps: gaps.by_ref().take(MAX_GAPS).cloned().collect(),
             omitted_gaps: gaps.count(),
-            rows: listing.inputs().skip(view.skip).take(view.rows).map(|it| listing.row(it)).collect(),
-            more: transactions > view.skip.saturating_add(view.rows),
-            transactions,
-            position: listing.position(),
-            folded,
-            unclassified: self.churn.pending(),
-            newer: newer.into_iter().unique().count(),
+            unclassified: self.summaries.iter().map(|summary| summary.unclassified).sum(),
             facets: if view.facets { self.facets() } else { Facets::default() },
-        })
+            ..Survey::default()
+        };
+        for position in (0..self.summaries.len()).rev() {
+            query.add_chunk(position, &mut survey)?;
+        }
+        if query.matcher.is_some() {
+            self.loaded.lock().last_search = Some((view.search.clone(), query.fruitless));
+        }
+        survey.lanes.iter_mut().for_each(|lane| lane.bars.reverse());
+        survey.more = survey.transactions > view.skip.saturating_add(view.rows);
+        Ok(survey)
     }
 
     fn bounds(&self, window: Window, now: Option<Timestamp>) -> (i64, i64) {
@@ -225,36 +203,88 @@ impl Index {
         }
     }
 
-    /// For each input, whether any of its records is no churn.
-    fn inputs_of_intent(&self) -> Vec<bool> {
-        let mut intended = vec![false; self.inputs.len()];
-        for (position, mark) in self.lanes[0].marks.iter().enumerate() {
-            intended[mark.input as usize] |= !self.churn.contains(position);
-        }
-        intended
-    }
-
-    fn bars(&self, marks: &[&Mark], scale: Scale) -> Vec<Bar> {
-        let mut bars = Vec::<Bar>::new();
-        for transaction in marks.chunk_by(|a, b| a.input == b.input) {
-            let at = scale.part(self.time_of(transaction[0]));
-            let earlier = bars.pop_if(|bar| bar.at == at);
-            bars.push(Bar {
-                at,
-                records: transaction.len() + earlier.as_ref().map_or(0, |bar| bar.records),
-                transactions: 1 + earlier.map_or(0, |bar| bar.transactions),
-                seq: transaction[0].seq,
-            });
-        }
-        bars
-    }
-
     fn facets(&self) -> Facets {
-        let users = self.senders.iter().filter_map(|sender| sender.user.as_ref()).sorted().dedup();
-        Facets {
-            kinds: self.kinds.iter().cloned().collect(),
-            namespaces: self.namespaces.iter().cloned().collect(),
-            users: users.cloned().collect(),
+        let mut facets = self.facets.clone();
+        self.unsaved.values().for_each(|unsaved| facets.add(&FacetNames::of(&unsaved.chunk.texts)));
+        facets.sorted()
+    }
+}
+
+/// One view, on its way through the chunks from the newest to the oldest.
+struct Query<'a> {
+    index: &'a Index,
+    view: &'a View,
+    filter: Filter,
+    matcher: Option<Matcher<'a>>,
+    listed: LaneSet,
+    /// The chunks in which the search is known to find nothing.
+    fruitless: BTreeSet<usize>,
+}
+
+impl Query<'_> {
+    fn add_chunk(&mut self, position: usize, survey: &mut Survey) -> history::Result<()> {
+        let summary = &self.index.summaries[position];
+        if !summary.meets(self.filter.scale) && summary.is_seen(self.filter.seen) {
+            return Ok(());
+        }
+        let counts = self.count(position, &mut survey.newer)?;
+        let rows = counts.rows(self.listed);
+        let skip = self.view.skip.saturating_sub(survey.transactions);
+        let wanted = if skip < rows { self.view.rows - survey.rows.len() } else { 0 };
+        if wanted > 0 || rows > 0 && summary.may_have(self.view.chosen) {
+            let chunk = self.index.chunk(position)?;
+            let listing = self.listing(&chunk);
+            survey.rows.extend(listing.inputs().skip(skip).take(wanted).map(|input| listing.row(input)));
+            survey.position = survey.position.or(listing.position().map(|row| survey.transactions + row));
+        }
+        survey.transactions += rows;
+        survey.folded += counts.folded;
+        for (lane, bars) in survey.lanes.iter_mut().zip(counts.bars) {
+            bars.into_iter().rev().for_each(|bar| lane.add_older(bar));
+        }
+        Ok(())
+    }
+
+    /// Reads no more of the chunk than it has to. Adds its unseen transactions to `newer`.
+    fn count(&mut self, position: usize, newer: &mut usize) -> history::Result<Counts> {
+        let mut count = |selection: Selection<'_>| {
+            *newer += selection.newer;
+            selection.count(self.filter.scale)
+        };
+        Ok(match (&self.matcher, self.index.summaries[position].counts(self.filter)) {
+            (None, Some(counts)) => counts,
+            (None, None) => count(self.index.marks(position)?.select(self.filter, |_| true)),
+            (Some(_), _) if self.fruitless.contains(&position) => Counts::default(),
+            (Some(matcher), _) => {
+                let chunk = self.index.chunk(position)?;
+                let search = matcher.resolve(&chunk);
+                if !chunk.marks.lanes.iter().flatten().any(|mark| search.passes(mark)) {
+                    self.fruitless.insert(position);
+                }
+                count(chunk.marks.select(self.filter, |mark| search.passes(mark)))
+            }
+        })
+    }
+
+    fn listing<'a>(&'a self, chunk: &'a Chunk) -> Listing<'a> {
+        let search = self.matcher.as_ref().map(|matcher| matcher.resolve(chunk));
+        let selection =
+            chunk.marks.select(self.filter, |mark| search.as_ref().is_none_or(|it| it.passes(mark)));
+        let lanes = self.index.lanes.iter().copied().zip(selection.lanes).enumerate();
+        let listed = lanes.filter(|(number, _)| self.listed & (1 << number) != 0).map(|(_, lane)| lane);
+        Listing { chunk, view: self.view, lanes: listed.collect() }
+    }
+}
+
+impl Lane {
+    /// While a survey is made, the bars are newest first.
+    fn add_older(&mut self, bar: Bar) {
+        match self.bars.last_mut().filter(|newer| newer.at == bar.at) {
+            Some(newer) => {
+                newer.records += bar.records;
+                newer.transactions += bar.transactions;
+            }
+            None => self.bars.push(bar),
         }
     }
 }

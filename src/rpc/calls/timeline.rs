@@ -75,7 +75,7 @@ impl Call for Timeline {
 }
 
 fn count(objects: &Objects, kinds: &[Kind<'_>]) -> usize {
-    kinds.iter().map(|&kind| objects.of_kind(kind).count()).sum()
+    kinds.iter().map(|&kind| objects.count_of(kind)).sum()
 }
 
 /// The published objects whose decisions concern `key` whatever they say. A route shares its Gateway's

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Ui, assert_no_password, early_cluster, http, sharded_fleet};
 use crate::api_client::{Api, CONFIG_MAPS, config_map};
-use crate::support::{Reckon, project};
+use crate::support::{Reckon, eventually, project};
 
 /// The seq of the newest line that a search finds.
 fn seq_of(ui: &Ui, text: &str) -> Value {
@@ -37,6 +37,29 @@ fn a_decision_and_its_cause_read_as_on_the_command_line_from_a_directory_and_fro
         let cut = ui.call("record", json!({ "seq": moved["writes"][0], "limit": 2 }));
         assert_eq!(cut["outputs"][0]["omitted"], outcome["decisions"].as_array().unwrap().len() - 2);
     }
+}
+
+#[test]
+fn a_daemon_stores_the_index_of_the_timeline_unasked_and_a_reader_uses_it() {
+    const OBJECTS: usize = 9000;
+    let reckon = Reckon::new();
+    reckon.import((0..OBJECTS).map(|number| config_map(&format!("c{number}"), "1")).join("\n"));
+    let daemon = reckon.serve(&[]);
+    let stored = || {
+        fs::read_dir(reckon.data.join("timeline"))
+            .ok()?
+            .flatten()
+            .find(|file| file.path().extension().is_some())
+    };
+    let file = eventually("a file of the index", stored).path();
+    daemon.stop();
+
+    let records = || {
+        Ui::start(&reckon, &[]).call("timeline", json!({ "text": "ConfigMap" }))["rows"][0]["groups"][0]["omitted"].take()
+    };
+    assert_eq!(records(), OBJECTS - 4);
+    fs::write(file, "damaged").unwrap();
+    assert_eq!(records(), OBJECTS - 4);
 }
 
 #[test]

@@ -39,6 +39,7 @@ pub(super) struct CompactorState {
     pub retention: Mutex<Option<Retention>>,
     /// The bytes that may be written before the compactor has to look again.
     pub credit: AtomicI64,
+    pub derived: Mutex<DerivedFiles>,
     /// Why the last snapshot or trim failed, until a snapshot succeeds.
     last_error: Mutex<Option<String>>,
     /// What the last check of the whole journal found.
@@ -46,11 +47,26 @@ pub(super) struct CompactorState {
     pub questions: Arc<Questions>,
 }
 
+/// What the files that are made from the journal took, and the records that they were made from. They count towards
+/// its bound, and are cut only some time after a trim.
+#[derive(Clone, Copy, Default)]
+pub(super) struct DerivedFiles {
+    pub bytes: u64,
+    pub extent: Extent,
+}
+
+/// The part of `bytes` that falls to the records above `after`, if all those of `extent` take the same.
+fn share_after(after: Seq, bytes: u64, Extent { base, head }: Extent) -> u64 {
+    let share = head.0.saturating_sub(after.0) as f64 / (head.0 - base.0).max(1) as f64;
+    (bytes as f64 * share) as u64
+}
+
 impl Default for CompactorState {
     fn default() -> Self {
         Self {
             retention: Mutex::default(),
             credit: AtomicI64::new(i64::MAX),
+            derived: Mutex::default(),
             last_error: Mutex::default(),
             damage: Mutex::default(),
             questions: Arc::default(),
@@ -142,14 +158,15 @@ impl Compactor {
 
     /// What the journal will take once the next snapshot is written.
     fn load(&self) -> u64 {
-        self.journal.usage().total() + self.newest.stored_bytes
+        let DerivedFiles { bytes, extent } = *self.state.derived.lock();
+        let derived = share_after(self.journal.extent().base.max(extent.base), bytes, extent);
+        self.journal.usage().total() + self.newest.stored_bytes + derived
     }
 
     /// About what the records above `after` take on the medium.
     fn stored_after(&self, after: Seq) -> u64 {
-        let (Extent { base, head }, usage) = (self.journal.extent(), self.journal.usage());
-        let share = head.0.saturating_sub(after.0) as f64 / (head.0 - base.0).max(1) as f64;
-        ((usage.segment_bytes + usage.tail_bytes) as f64 * share) as u64
+        let usage = self.journal.usage();
+        share_after(after, usage.segment_bytes + usage.tail_bytes, self.journal.extent())
     }
 
     /// The last record that is older than `age`. What a new journal starts with has no age.

@@ -57,6 +57,26 @@ async fn the_bound_holds_and_most_of_it_is_history() {
 }
 
 #[tokio::test]
+async fn files_made_from_the_journal_count_only_for_the_history_that_stays() {
+    let journal = Arc::<Memory>::default();
+    let system = start(&journal, DECIDERS, Retention::default());
+    for n in 0..200 {
+        put(&system, "a", &filler(n)).await.unwrap();
+        if n % 5 == 0 {
+            system.snapshot().await.unwrap();
+        }
+    }
+    // As much as the journal itself, and twice the new bound.
+    system.set_derived_bytes(journal.usage().total());
+    system.retain(MEBIBYTE);
+    system.tidy().await.unwrap();
+
+    let kept = journal.usage().total();
+    assert!((MEBIBYTE.max_disk_bytes / 5..MEBIBYTE.max_disk_bytes / 2).contains(&kept), "{kept}");
+    system.stop().await.unwrap();
+}
+
+#[tokio::test]
 async fn objects_that_fill_the_bound_stop_writes_until_some_are_deleted() {
     let system = start(&Arc::default(), DECIDERS, MEBIBYTE);
     let mut stored = 0;

@@ -1,3 +1,5 @@
+mod files;
+
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -105,6 +107,7 @@ fn cluster(name: &str) -> Write {
 #[test]
 fn bars_and_rows_agree_with_the_journal_in_any_window_as_it_grows() {
     let mut recording = Recording::new();
+    recording.index.chunk_records = 16;
     let mut rng = StdRng::seed_from_u64(11);
     let mut second = 0;
     let mut inputs = Vec::new();
@@ -157,6 +160,16 @@ fn a_search_finds_objects_decisions_and_senders_and_a_filter_keeps_what_was_caus
 
     let facets = recording.survey(View::default()).unwrap().facets;
     assert_eq!([facets.kinds, facets.users], [["ConfigMap", "Secret"], ["Bo", "ada"]]);
+}
+
+#[test]
+fn a_search_that_found_nothing_finds_what_is_written_later() {
+    let mut recording = Recording::new();
+    let search = || Search { text: "later".into(), ..Search::default() };
+    recording.write(0, "ada", vec![config_map("first", 1)]);
+    assert_eq!(recording.found(search()), [""; 0]);
+    recording.write(1, "ada", vec![config_map("later", 1)]);
+    assert_eq!(recording.found(search()), ["ConfigMap/shop/later"]);
 }
 
 #[test]
@@ -250,7 +263,7 @@ fn the_events_of_one_audit_log_share_their_sender() {
         recording.survey(View::default()).unwrap().rows[2].sender,
         "an unknown user, seen in audit.log"
     );
-    assert_eq!(recording.index.senders.len(), 1);
+    assert_eq!(recording.index.chunk(0).unwrap().texts.senders.len(), 1);
 }
 
 #[test]
