@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 
 /// What one file or archive may hold, unpacked.
 const FILE_BYTES: u64 = 16 << 30;
-/// One YAML document or JSON value, such as a whole list. It is held in memory.
+/// One YAML document, such as a whole list, or one JSON value. It is held in memory.
 pub const DOCUMENT_BYTES: usize = 3 << 30;
 /// Maps and lists inside one another.
 pub const DEPTH: usize = 100;

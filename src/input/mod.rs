@@ -20,7 +20,7 @@ pub(crate) mod revision;
 mod tests;
 pub mod watch;
 
-use reckon_actors::model::Json;
+use reckon_actors::model::{Json, Kind};
 use serde::{Deserialize, Serialize};
 
 pub use batch::{Batch, read_all};
@@ -32,6 +32,20 @@ pub struct Manifest {
     /// Where it begins, such as `fleet/gateways.yaml:12`.
     pub origin: String,
     pub json: Json,
+}
+
+impl Manifest {
+    /// `None` if it does not say, in plain strings.
+    pub fn kind(&self) -> Option<Kind<'_>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Head<'a> {
+            api_version: &'a str,
+            kind: &'a str,
+        }
+        let Head { api_version, kind } = serde_json::from_slice(self.json.bytes()).ok()?;
+        Some(Kind::of_manifest(api_version, kind))
+    }
 }
 
 fn counted(count: usize, one: &str, many: &str) -> String {

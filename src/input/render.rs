@@ -133,15 +133,7 @@ impl Repository {
 }
 
 fn flux_spec(manifest: &Manifest) -> Option<(&str, FluxSpec)> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Head<'a> {
-        api_version: &'a str,
-        kind: &'a str,
-    }
-    let head: Head = serde_json::from_slice(manifest.json.bytes()).ok()?;
-    let spec = (Kind::of_manifest(head.api_version, head.kind) == FLUX_KUSTOMIZATION)
-        .then(|| manifest.json.to_value())?;
+    let spec = (manifest.kind()? == FLUX_KUSTOMIZATION).then(|| manifest.json.to_value())?;
     Some((&manifest.origin, FluxSpec::deserialize(&spec["spec"]).ok()?))
 }
 

@@ -1,5 +1,7 @@
 //! Cuts a file into documents as kubectl does: JSON values in a row, else YAML between `---` lines.
 
+mod long_list;
+
 use std::io::Read;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -63,6 +65,8 @@ pub struct Documents<'a> {
     line: usize,
     json_values: usize,
     converted: String,
+    /// The text up to the first item, while the items of a long list are being read.
+    long_list: Option<String>,
     /// Set by the caller once the file has shown an event. A log has one on each line.
     pub is_log: bool,
     /// The lines of a log that hold only a part of an entry, and were passed over.
@@ -80,6 +84,7 @@ impl<'a> Documents<'a> {
             line: 1,
             json_values: 0,
             converted: String::new(),
+            long_list: None,
             is_log: false,
             cut_lines: Vec::new(),
         }
@@ -87,6 +92,9 @@ impl<'a> Documents<'a> {
 
     /// The next document that is not empty.
     pub fn next(&mut self) -> Result<Option<Document<'_>>> {
+        if self.long_list.is_some() {
+            return self.next_of_long_list().map(Some);
+        }
         while let Some(first) = self.skip_blank_lines()? {
             if self.rest().starts_with(LOG_START) {
                 self.skip_log()?;
@@ -98,7 +106,16 @@ impl<'a> Documents<'a> {
                 continue;
             }
             if matches!(first, b'{' | b'[') {
-                match self.json_length()? {
+                let mut scanned = self.json_length_up_to(long_list::MIN_BYTES)?;
+                if scanned.is_err() && self.rest().len() >= long_list::MIN_BYTES {
+                    if let Some(length) = long_list::opening_length(self.rest()) {
+                        self.json_values += 1;
+                        self.open_long_list(length)?;
+                        return self.next_of_long_list().map(Some);
+                    }
+                    scanned = self.json_length()?;
+                }
+                match scanned {
                     Ok(length) => {
                         self.json_values += 1;
                         let range = self.take(length);
@@ -131,7 +148,7 @@ impl<'a> Documents<'a> {
     /// The next documents with their lines, as far as they are JSON objects that read as `T` and are in
     /// the buffer. This spares the pass in which [`Self::next`] finds an end; all else is left to that.
     pub fn next_plain<T: DeserializeOwned>(&mut self) -> Result<Vec<(T, usize)>> {
-        if self.skip_blank_lines()? != Some(b'{') {
+        if self.long_list.is_some() || self.skip_blank_lines()? != Some(b'{') {
             return Ok(Vec::new());
         }
         let text = valid_start(&self.rest()[..self.rest().len().min(READ_AHEAD)]);
@@ -203,13 +220,18 @@ impl<'a> Documents<'a> {
     }
 
     fn json_length(&mut self) -> Result<Result<usize, Malformed>> {
+        self.json_length_up_to(usize::MAX)
+    }
+
+    /// Reads no more once it has `limit` bytes.
+    fn json_length_up_to(&mut self, limit: usize) -> Result<Result<usize, Malformed>> {
         loop {
             let mut values = serde_json::Deserializer::from_slice(self.rest()).into_iter::<IgnoredAny>();
             let Some(Err(error)) = values.next() else { return Ok(Ok(values.byte_offset())) };
             // A number that the buffer cuts short is a syntax error, not an early end.
             let may_go_on =
                 error.is_eof() || matches!(self.rest().last(), Some(b'-' | b'+' | b'.' | b'e' | b'E'));
-            if !(may_go_on && self.read_more()?) {
+            if !(may_go_on && self.rest().len() < limit && self.read_more()?) {
                 let cause = if error.is_eof() { "it ends too early".to_owned() } else { cause(&error) };
                 let line = self.line + error.line() - 1;
                 let malformed = self.malformed(line, format!("invalid JSON: {cause}"), self.rest());
