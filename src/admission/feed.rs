@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use reckon_actors::DECIDERS;
-use reckon_actors::model::kinds::{CRD, OWN_GROUP, SECRET};
+use reckon_actors::model::kinds::{CRD, OWN_GROUP, POD, SECRET};
 use reckon_actors::model::{
     DigestKey, Draft, Key, Kind, Object, Objects, RESERVED_KEY, Scope, SecretFacts, read_value,
 };
@@ -23,6 +23,8 @@ use crate::kinds::{Kinds, Origin, Registry, Resource, events};
 
 /// Further warnings about one feed are only counted.
 const WARNINGS_LIMIT: usize = 100;
+/// How the mirror writes a Pod.
+const POD_OPENING: &[u8] = br#"{"apiVersion":"v1","kind":"Pod","metadata":"#;
 
 /// What is to become one transaction.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,6 +43,20 @@ pub struct Feed {
     pub exact: bool,
     /// Transactions that come before this one. The caller takes them out, and admits each by itself.
     pub history: Vec<Event>,
+}
+
+impl Feed {
+    /// The `served` kinds, with those that the feed itself defines.
+    pub(crate) fn kinds(&self, served: Arc<Kinds>) -> Arc<Kinds> {
+        let definitions = self
+            .manifests
+            .iter()
+            .filter(|it| !it.json.bytes().starts_with(POD_OPENING) && it.kind() == Some(CRD));
+        let defined =
+            definitions.filter_map(|manifest| Resource::defined_by(&manifest.json, Origin::Defined));
+        let defined = defined.map(Arc::new).collect_vec();
+        if defined.is_empty() { served } else { Arc::new(served.with(defined)) }
+    }
 }
 
 /// The writes that a feed comes to, and what was wrong with it.
@@ -74,11 +90,7 @@ pub fn admit_feed(
     for decider in DECIDERS {
         (decider.complete_feed)(&mut manifests, namespace, objects);
     }
-    let mut kinds = registry.kinds(objects);
-    let definitions: Vec<_> = feed.manifests.iter().filter_map(defined_kind).collect();
-    if !definitions.is_empty() {
-        kinds = Arc::new(kinds.with(definitions));
-    }
+    let kinds = feed.kinds(registry.kinds(objects));
     let mut admission = Admission {
         kinds: &kinds,
         objects,
@@ -129,18 +141,6 @@ fn is_validated(group: &str) -> bool {
     DECIDERS.iter().any(|decider| decider.validated_groups.contains(&group))
 }
 
-fn defined_kind(manifest: &Manifest) -> Option<Arc<Resource>> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Head<'a> {
-        api_version: &'a str,
-        kind: &'a str,
-    }
-    let head: Head = serde_json::from_slice(manifest.json.bytes()).ok()?;
-    let is_definition = Kind::of_manifest(head.api_version, head.kind) == CRD;
-    is_definition.then(|| Resource::defined_by(&manifest.json, Origin::Defined))?.map(Arc::new)
-}
-
 struct Admission<'a> {
     kinds: &'a Kinds,
     objects: &'a Objects,
@@ -158,6 +158,12 @@ struct Admission<'a> {
 
 impl Admission<'_> {
     fn put(&mut self, manifest: &Manifest) -> Result<(), String> {
+        if let Some(key) = self.mirrored_pod(manifest)
+            && let Some(draft) = Draft::of_served(&manifest.json)
+        {
+            self.add(manifest, key.clone(), Write::put(key, draft));
+            return Ok(());
+        }
         let Some((key, mut object)) = self.identify(manifest)? else { return Ok(()) };
         let status = object.unset("status");
         let faults = self.conform(&mut object, &key, &manifest.origin);
@@ -175,6 +181,26 @@ impl Admission<'_> {
             let draft = self.draft(object, &key);
             Write::put(key.clone(), if self.exact { draft } else { draft.keeping_status() })
         };
+        self.add(manifest, key, write);
+        Ok(())
+    }
+
+    /// Pods are most of what a cluster sends, and need no schema, so they are spared their trees. This reads
+    /// the key of one that the mirror has written.
+    fn mirrored_pod(&self, manifest: &Manifest) -> Option<Key> {
+        #[derive(Deserialize)]
+        struct Metadata<'a> {
+            namespace: &'a str,
+            name: &'a str,
+        }
+        let json = manifest.json.bytes().strip_prefix(POD_OPENING)?;
+        let Metadata { namespace, name } =
+            Metadata::deserialize(&mut serde_json::Deserializer::from_slice(json)).ok()?;
+        let is_plain = self.exact && !name.is_empty() && !namespace.is_empty() && !namespace.contains('/');
+        is_plain.then(|| POD.key(namespace, name))
+    }
+
+    fn add(&mut self, manifest: &Manifest, key: Key, write: Write) {
         let place = *self.places.entry(key.clone()).or_insert(self.admitted.writes.len());
         if let Some(earlier) = self.admitted.writes.get_mut(place) {
             *earlier = write;
@@ -182,7 +208,6 @@ impl Admission<'_> {
         } else {
             self.admitted.writes.push(write);
         }
-        Ok(())
     }
 
     /// Whether the object stands, valid or not. A cluster keeps what it took under an earlier definition.
@@ -198,7 +223,10 @@ impl Admission<'_> {
     }
 
     fn delete(&mut self, manifest: &Manifest) -> Result<(), String> {
-        let key = self.identify(manifest)?.map(|(key, _)| key);
+        let key = match self.mirrored_pod(manifest) {
+            None => self.identify(manifest)?.map(|(key, _)| key),
+            pod => pod,
+        };
         self.admitted.writes.extend(key.map(Write::delete));
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! What deleting one object comes to: it goes, or it is marked and waits.
 
 use jiff::Timestamp;
-use reckon_actors::model::kinds::{CRD, EVENT, NAMESPACE};
+use reckon_actors::model::kinds::{CRD, EVENT, NAMESPACE, POD};
 use reckon_actors::model::{Draft, Key, Kind, Object};
 use reckon_actors::store::{Expect, Write};
 use serde_json::Value;
@@ -31,7 +31,7 @@ impl Removal {
             set_collector_finalizer(key, &mut object, options);
         }
         let is_emptied_here = is_emptied_here(behavior, key);
-        let has_grace = behavior.cluster && key.kind() == Kind::new("", "Pod");
+        let has_grace = behavior.cluster && key.kind() == POD;
         if !has_grace && !is_container(key) && object["metadata"]["finalizers"].items().is_empty() {
             return Self { object, waits: false };
         }

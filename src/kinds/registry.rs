@@ -35,7 +35,9 @@ pub struct Registry {
 struct Survey {
     version: KindsVersion,
     definitions: BTreeMap<Key, Definition>,
-    stored_kinds: Vec<(String, String)>,
+    declared: Kinds,
+    /// Those that have objects and no definition.
+    unknown: Vec<(String, String)>,
     kinds: Arc<Kinds>,
 }
 
@@ -46,7 +48,8 @@ struct Definition {
 }
 
 impl Registry {
-    /// What is served. It is cached until a definition changes, or a kind gains its first object or loses its last.
+    /// What is served. It is cached until a definition changes, or a kind without one gains its first object
+    /// or loses its last.
     pub fn kinds(&self, objects: &Objects) -> Arc<Kinds> {
         let version = objects.kinds_version();
         if let Some(survey) = self.latest.read().as_ref().filter(|survey| survey.version == *version) {
@@ -76,17 +79,23 @@ impl Survey {
             objects.of_kind(CRD).map(|(key, object)| (key.clone(), read(key, object))).collect();
 
         let declared = STANDARD.with(definitions.values().filter_map(|known| known.resource.clone()));
-        let unknown = objects.kinds().filter(|&kind| declared.by_kind(kind).is_none());
-        let kinds = Arc::new(declared.with(unknown.filter_map(|kind| guess(kind, objects)).map(Arc::new)));
-        let stored_kinds = objects.kinds().map(|kind| (kind.group.into(), kind.name.into())).collect();
-        Self { version: objects.kinds_version().clone(), definitions, stored_kinds, kinds }
+        let guessed = undeclared(objects, &declared).filter_map(|kind| guess(kind, objects));
+        let kinds = Arc::new(declared.with(guessed.map(Arc::new)));
+        let unknown =
+            undeclared(objects, &declared).map(|kind| (kind.group.into(), kind.name.into())).collect();
+        Self { version: objects.kinds_version().clone(), definitions, declared, unknown, kinds }
     }
 
     fn holds_for(&self, objects: &Objects) -> bool {
         let definitions = self.definitions.values().map(|known| &known.object);
-        let kinds = self.stored_kinds.iter().map(|(group, name)| Kind::new(group, name));
-        definitions.eq(objects.of_kind(CRD).map(|(_, object)| object)) && kinds.eq(objects.kinds())
+        let unknown = self.unknown.iter().map(|(group, name)| Kind::new(group, name));
+        definitions.eq(objects.of_kind(CRD).map(|(_, object)| object))
+            && unknown.eq(undeclared(objects, &self.declared))
     }
+}
+
+fn undeclared<'a>(objects: &'a Objects, declared: &'a Kinds) -> impl Iterator<Item = Kind<'a>> {
+    objects.kinds().filter(|&kind| declared.by_kind(kind).is_none())
 }
 
 fn guess(kind: Kind<'_>, objects: &Objects) -> Option<Resource> {

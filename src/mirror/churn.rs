@@ -6,11 +6,15 @@ use reckon_actors::decider::{Churn, remove_field};
 use reckon_actors::model::Kind;
 use serde_json::Value;
 
-/// Fields of every kind. `*` stands for each item of a list.
+pub const LEADER_ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
+/// What the entries of `managedFields` are sorted by. The server sorts them by their times.
+pub const MANAGER_ORDER: [&str; 4] = ["manager", "operation", "subresource", "apiVersion"];
+
+/// Fields of every kind. `*` stands for each item of a list. `pod` removes the same without a tree.
 const COMMON: &[&[&str]] = &[
     // Who owns which field stays, for it is all that a watch tells of a change's author.
     &["metadata", "managedFields", "*", "time"],
-    &["metadata", "annotations", "control-plane.alpha.kubernetes.io/leader"],
+    &["metadata", "annotations", LEADER_ANNOTATION],
 ];
 
 /// Heartbeats of built-in kinds. Each decider declares those of the other kinds that it reads.
@@ -32,11 +36,8 @@ pub fn remove(kind: Kind<'_>, object: &mut Value, now: Timestamp) -> Option<Time
             pending = pending.or(deadline);
         }
     }
-    // The server sorts these by their times.
     if let Some(Value::Array(managers)) = object.pointer_mut("/metadata/managedFields") {
-        managers.sort_by_cached_key(|it| {
-            ["manager", "operation", "subresource", "apiVersion"].map(|name| it[name].to_string())
-        });
+        managers.sort_by_cached_key(|it| MANAGER_ORDER.map(|name| it[name].to_string()));
     }
     pending
 }

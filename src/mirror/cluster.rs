@@ -10,13 +10,13 @@ use http_body_util::BodyExt;
 use hyper::header::RETRY_AFTER;
 use kube::Client;
 use kube::client::Body;
-use reckon_actors::model::{read_value, without_credentials};
+use reckon_actors::model::{Json, read_value, without_credentials};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use crate::input::watch::WatchEvent;
+use crate::input::watch::EventType;
 use crate::k8s::tree::Tree;
 
 /// How long the server keeps a watch open.
@@ -30,6 +30,21 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
 const MAX_MESSAGE_CHARS: usize = 500;
 
 pub type Events = BoxStream<'static, Result<WatchEvent>>;
+
+/// One line of a watch.
+#[derive(Deserialize)]
+pub struct WatchEvent {
+    pub r#type: EventType,
+    pub object: Json,
+}
+
+/// One page of a list.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Page {
+    pub metadata: Value,
+    pub items: Option<Vec<Json>>,
+}
 
 /// An error that the cluster answered with.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +60,8 @@ impl Status {
         error.downcast_ref().map(|status: &Self| status.code)
     }
 
-    pub fn of_event(status: &Value) -> Self {
+    pub fn of_event(status: &Json) -> Self {
+        let status = &parse::<Value>(status.bytes()).unwrap_or_default();
         let code = status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
         Self::new(code, status, None)
     }
@@ -93,9 +109,11 @@ impl Cluster {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        let mut body = Vec::new();
-        self.open(path).await?.read_to_end(&mut body).await?;
-        parse(&body)
+        parse(&self.get_bytes(path).await?)
+    }
+
+    pub async fn get_page(&self, path: &str) -> Result<Page> {
+        serde_json::from_slice(&self.get_bytes(path).await?).map_err(unexpected)
     }
 
     pub async fn get_within<T: DeserializeOwned>(&self, limit: Duration, path: &str) -> Result<T> {
@@ -103,7 +121,18 @@ impl Cluster {
     }
 
     pub async fn watch(&self, path: &str) -> Result<Events> {
-        Ok(self.open(path).await?.lines().map(|line| parse(line?.as_bytes())).boxed())
+        Ok(self
+            .open(path)
+            .await?
+            .lines()
+            .map(|line| serde_json::from_str(&line?).map_err(unexpected))
+            .boxed())
+    }
+
+    async fn get_bytes(&self, path: &str) -> Result<Vec<u8>> {
+        let mut body = Vec::new();
+        self.open(path).await?.read_to_end(&mut body).await?;
+        Ok(body)
     }
 
     async fn open(&self, path: &str) -> Result<impl AsyncBufRead + Unpin + use<>> {
@@ -140,9 +169,11 @@ fn no_answer(limit: Duration) -> anyhow::Error {
     anyhow!("no answer came in {limit:?}")
 }
 
+pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    read_value(json).and_then(serde_json::from_value).map_err(unexpected)
+}
+
 /// serde's own message would quote the text, which may be a Secret's.
-fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
-    read_value(json)
-        .and_then(serde_json::from_value)
-        .map_err(|_| anyhow!("the answer is not the expected JSON"))
+fn unexpected(_: serde_json::Error) -> anyhow::Error {
+    anyhow!("the answer is not the expected JSON")
 }

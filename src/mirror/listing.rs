@@ -8,14 +8,13 @@ use anyhow::Result;
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use super::cluster::{Cluster, Events, Status, WATCH_TIMEOUT};
+use super::cluster::{Cluster, Events, Page, Status, WATCH_TIMEOUT, WatchEvent, parse};
 use super::selection::{Collection, Selection};
 use crate::input::Manifest;
-use crate::input::watch::{EventType, WatchEvent, highest_version, version_of};
+use crate::input::watch::{EventType, highest_version, version_of};
 
 /// How long a watch is read for a state whose end it may never tell.
 const STATE_SECONDS: u32 = 5;
@@ -81,21 +80,16 @@ impl Attempt {
     }
 
     async fn list(&self) -> Result<Listing> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Page {
-            metadata: Value,
-            items: Option<Vec<Value>>,
-        }
         let time = Timestamp::now();
         let mut manifests = Vec::new();
         let mut versions = Vec::new();
         let mut token = None;
         loop {
-            let Page { metadata, items } = self.cluster.get(&self.collection.page_path(token)?).await?;
+            let Page { metadata, items } = self.cluster.get_page(&self.collection.page_path(token)?).await?;
             for item in items.into_iter().flatten() {
-                versions.extend(version_of(&item).map(str::to_owned));
-                manifests.extend(self.selection.manifest(&self.collection, item));
+                let received = self.selection.receive(&self.collection, &item)?;
+                versions.extend(received.version);
+                manifests.extend(received.manifest);
             }
             *self.progress.lock() = Instant::now();
             let text =
@@ -119,14 +113,15 @@ impl Attempt {
         let mut version = "0".to_owned();
         let mut events = self.cluster.watch(&self.collection.watch_path(&version, STATE_SECONDS)?).await?;
         let mut state = BTreeMap::new();
-        while let Some(WatchEvent { r#type, object }) = events.try_next().await? {
+        while let Some(WatchEvent { r#type, object: json }) = events.try_next().await? {
+            let object: Value = parse(json.bytes())?;
             version = version_of(&object).map_or(version, str::to_owned);
             let name = format!("{}/{}", object["metadata"]["namespace"], object["metadata"]["name"]);
             match r#type {
                 EventType::Added | EventType::Modified => drop(state.insert(name, object)),
                 EventType::Deleted => drop(state.remove(&name)),
                 EventType::Bookmark => {}
-                EventType::Error => return Err(Status::of_event(&object).into()),
+                EventType::Error => return Err(Status::of_event(&json).into()),
             }
             if !r#type.continues_initial_state() {
                 break;

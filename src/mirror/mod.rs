@@ -14,6 +14,7 @@ mod discovery;
 mod heartbeats;
 mod listing;
 mod plugin;
+mod pod;
 mod record;
 mod recorder;
 mod reflector;

@@ -14,12 +14,12 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::backoff::Backoff;
-use super::cluster::{Cluster, Events, Status, WATCH_TIMEOUT};
+use super::cluster::{Cluster, Events, Status, WATCH_TIMEOUT, WatchEvent};
 use super::listing::{Attempt, Listing, Opened, Position};
 use super::record::Record;
-use super::selection::{Collection, Selection};
+use super::selection::{Collection, Received, Selection};
 use crate::input::Manifest;
-use crate::input::watch::{EventType, WatchEvent, version_of};
+use crate::input::watch::EventType;
 
 /// A watch that ends sooner is opened again less and less eagerly.
 const HEALTHY_WATCH: Duration = Duration::from_secs(10);
@@ -301,15 +301,16 @@ impl Reflector {
                 Some(Ok(event)) => event,
                 ending => return Poll::Ready(self.ended(ending.and_then(Result::err))),
             };
+            let Received { manifest, version } = match selection.receive(&self.collection, &object) {
+                Ok(received) => received,
+                Err(error) => return Poll::Ready(self.ended(Some(error))),
+            };
             self.seen = Timestamp::now();
             self.failure = None;
-            let version = version_of(&object).map(str::to_owned);
             if let Some(version) = &version {
                 self.position = Position::At(version.clone());
             }
-            if r#type != EventType::Bookmark
-                && let Some(manifest) = selection.manifest(&self.collection, object)
-            {
+            if let Some(manifest) = manifest.filter(|_| r#type != EventType::Bookmark) {
                 let deleted = r#type == EventType::Deleted;
                 return Poll::Ready(Report::Change(WatchedChange { manifest, deleted, version }));
             }

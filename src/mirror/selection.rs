@@ -9,18 +9,27 @@ use kube::api::{ListParams, WatchParams};
 use kube::core::Request;
 use parking_lot::Mutex;
 use reckon_actors::decider::{DeciderDescriptor, Unmodelled};
-use reckon_actors::model::kinds::{CRD, NAMESPACE, OWN_GROUP, SECRET};
+use reckon_actors::model::kinds::{CRD, NAMESPACE, OWN_GROUP, POD, SECRET};
 use reckon_actors::model::{Json, Key, Kind, Object, Objects, Scope};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::churn;
+use super::cluster::parse;
 use super::discovery::{Names, Served, root};
 use super::heartbeats::Heartbeats;
+use super::{churn, pod};
 use crate::input::Manifest;
+use crate::input::watch::version_of;
 use crate::kinds::events::MODERN_EVENT;
 
 const PAGE_SIZE: u32 = 500;
+
+/// One object of a list or a watch.
+pub struct Received {
+    /// `None` if it is not recorded.
+    pub manifest: Option<Manifest>,
+    pub version: Option<String>,
+}
 
 #[derive(Clone)]
 pub struct Selection {
@@ -126,6 +135,20 @@ impl Selection {
         let stored = objects.of_kind(kind).map(|(key, _)| key.namespace()).dedup();
         let unselected = stored.filter(|name| !name.is_empty() && !self.namespaces.contains(*name));
         unselected.map(|name| kind.in_namespace(name)).collect()
+    }
+
+    /// Reads an object that the cluster has sent.
+    pub fn receive(&self, of: &Collection, object: &Json) -> anyhow::Result<Received> {
+        if of.kind() == POD
+            && let Some((json, version)) = pod::recorded(object, self.full)
+        {
+            return Ok(Received {
+                manifest: Some(Manifest { origin: of.to_string(), json }),
+                version: Some(version),
+            });
+        }
+        let object = parse(object.bytes())?;
+        Ok(Received { version: version_of(&object).map(str::to_owned), manifest: self.manifest(of, object) })
     }
 
     /// The object as it is recorded, if it is.

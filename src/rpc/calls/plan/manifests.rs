@@ -2,10 +2,9 @@
 //! cluster would refuse it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use itertools::Itertools;
-use reckon_actors::model::kinds::{CRD, SECRET};
+use reckon_actors::deciders::operators::kinds::CATALOG_PACKAGE;
+use reckon_actors::model::kinds::SECRET;
 use reckon_actors::model::{Json, Key, Kind, Object, Objects, Transaction, is_made_up_uid};
 use reckon_actors::words::{count, list};
 use serde_json::Value;
@@ -17,7 +16,7 @@ use crate::debugger::event::{displacer, writes};
 use crate::debugger::outcome::Rejected;
 use crate::k8s::schema::Cause;
 use crate::k8s::tree::Tree;
-use crate::kinds::{Kinds, Origin, Resource};
+use crate::kinds::{Kinds, Resource};
 
 #[derive(Default)]
 pub struct Manifests(BTreeMap<Key, Written>);
@@ -37,32 +36,14 @@ pub struct Verdicts {
     pub unchecked: BTreeSet<String>,
 }
 
-/// The served kinds, with those that the feed itself defines.
-pub fn kinds_with(served: Arc<Kinds>, feed: &Feed) -> Arc<Kinds> {
-    let is_definition = |json: &&Json| kind_of(json).is_some_and(|kind| kind == CRD.name);
-    let definitions = feed.manifests.iter().map(|manifest| &manifest.json).filter(is_definition);
-    let defined = definitions
-        .filter_map(|json| Resource::defined_by(json, Origin::Defined))
-        .map(Arc::new)
-        .collect_vec();
-    if defined.is_empty() { served } else { Arc::new(served.with(defined)) }
-}
-
-fn kind_of(manifest: &Json) -> Option<&str> {
-    #[derive(serde::Deserialize)]
-    struct Head<'a> {
-        kind: &'a str,
-    }
-    serde_json::from_slice::<Head>(manifest.bytes()).ok().map(|head| head.kind)
-}
-
 impl Manifests {
     /// Reads a feed. Each manifest of an object in `live` that came from a cluster is merged with it, as
     /// `kubectl apply` would. One that gives a uid is itself from a cluster, and is whole.
     pub fn read(feed: &mut Feed, kinds: &Kinds, live: &Objects) -> Self {
         let default = feed.namespace.as_deref().unwrap_or("default");
         let mut all = BTreeMap::new();
-        for manifest in &mut feed.manifests {
+        // A catalog's packages are large, and never go to a cluster as objects.
+        for manifest in feed.manifests.iter_mut().filter(|it| it.kind() != Some(CATALOG_PACKAGE)) {
             let Ok(mut object) = manifest.json.parse::<Value>() else { continue };
             let is_encrypted = object["sops"].is_object() && object.unset("sops").is_some();
             let kind = Kind::of_manifest(object["apiVersion"].text(), object["kind"].text());

@@ -123,7 +123,7 @@ impl Plan {
             planned.take_in(&machine, &transactions);
         }
         let objects = machine.ledger.objects().clone();
-        let kinds = manifests::kinds_with(node.kinds(&objects), &self.feed);
+        let kinds = self.feed.kinds(node.kinds(&objects));
         let none = Objects::default();
         let manifests =
             Manifests::read(&mut self.feed, &kinds, if self.base.is_some() { &none } else { &objects });
