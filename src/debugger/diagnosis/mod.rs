@@ -143,7 +143,7 @@ pub fn standing(
         (status.basis, actor, place.unwrap_or(usize::MAX), &status.rule, &status.object)
     });
     let mut raised = raised(history, wanted.as_slice().iter().map(|((version, _), _)| *version))?;
-    let start = history.kept()?.times.map(|(first, _)| first).unwrap_or_default();
+    let first = history.kept()?.times.map(|(first, _)| first);
     let mut problems = Vec::new();
     for ((version, actor), status) in wanted {
         let since = raised.remove(version);
@@ -156,10 +156,12 @@ pub fn standing(
                 ..Diagnosis::default()
             },
             Some(decider) => {
-                let found = (decider.diagnose)(status, &inquiry)
-                    .or_else(|| Some(dependencies::diagnose(status, since.as_ref()?, &past, start)));
+                let found = (decider.diagnose)(status, &inquiry).or_else(|| {
+                    Some(dependencies::diagnose(status, since.as_ref()?, &past, first.unwrap_or_default()))
+                });
                 let began = status.began_at.or(since.as_ref().map(|since| since.time));
-                let mut diagnosis = Diagnosis::of(history, &past, found.unwrap_or_default(), began, moment)?;
+                let mut diagnosis =
+                    Diagnosis::of(history, &past, found.unwrap_or_default(), began, first, moment)?;
                 if diagnosis.causes.is_empty() && was_found_late(history, since.as_ref())? {
                     diagnosis.unknown.push("A new release of reckon found it, so it may be older.".into());
                 }
@@ -213,11 +215,13 @@ fn was_found_late(history: &History, since: Option<&Since>) -> history::Result<b
 }
 
 impl Diagnosis {
+    /// `began` is when the problem did, and `first` is the time at which the history does.
     fn of(
         history: &History,
         past: &Journal<'_>,
         found: decider::Diagnosis,
         began: Option<Timestamp>,
+        first: Option<Timestamp>,
         moment: Seq,
     ) -> history::Result<Self> {
         let decider::Diagnosis { causes, bystanders, last_worked, follows } = found;
@@ -230,7 +234,6 @@ impl Diagnosis {
         let mut unknown = Vec::new();
         if !is_proved {
             let from = last_worked.or(began).unwrap_or_default();
-            let first = history.kept()?.times.map(|(first, _)| first);
             if causes.is_empty()
                 && first.is_none_or(|first| from < first || began.is_none_or(|began| began <= first))
             {

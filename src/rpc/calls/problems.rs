@@ -17,6 +17,7 @@ use super::{Call, blocking, state};
 use crate::auth::{Access, User};
 use crate::debugger::diagnosis;
 pub use crate::debugger::diagnosis::{OpenProblem, Since};
+use crate::debugger::selection::namespace_of;
 use crate::node::Node;
 
 // Names of release 0.1.
@@ -93,8 +94,7 @@ impl Problems {
     }
 
     fn covers(&self, key: &Key) -> bool {
-        let namespace = if key.kind() == NAMESPACE { key.name() } else { key.namespace() };
-        self.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
+        self.namespace.as_ref().is_none_or(|wanted| wanted == namespace_of(key))
     }
 
     fn count(&self, objects: &Objects, deciders: &[&DeciderDescriptor]) -> BTreeMap<String, usize> {
@@ -102,11 +102,16 @@ impl Problems {
             .kinds()
             .filter(|kind| kind.group != OWN_GROUP || deciders.iter().any(|it| it.reads.contains(kind)));
         let read = kinds.filter(|&kind| deciders.iter().any(|decider| (decider.reads_kind)(kind)));
-        let keys =
-            read.flat_map(|kind| objects.of_kind(kind)).map(|(key, _)| key).filter(|key| self.covers(key));
         let mut counts = BTreeMap::new();
-        for (count, kind) in keys.map(Key::kind).dedup_with_count() {
-            *counts.entry(kind.name.to_owned()).or_default() += count;
+        for kind in read {
+            let count = match &self.namespace {
+                None => objects.count_of(kind),
+                Some(name) if kind == NAMESPACE => objects.get(&kind.key("", name)).iter().count(),
+                Some(namespace) => objects.within(kind.in_namespace(namespace)).count(),
+            };
+            if count > 0 {
+                *counts.entry(kind.name.to_owned()).or_default() += count;
+            }
         }
         counts
     }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 use itertools::Itertools;
+use reckon_actors::decider::DeciderDescriptor;
 use reckon_actors::history::{self, History, Term, When};
 use reckon_actors::model::{
     Audited, Entry, Fact, Header, Key, Kind, Object, Record, Seq, Source, Transaction,
@@ -191,15 +192,29 @@ impl ResolvedFilter {
     fn causes_of<'a>(&'a self, history: &History, terms: Vec<Term<'_>>) -> Result<Causes<'a>> {
         let streams: Vec<_> =
             terms.into_iter().map(|term| history.leading_to(term, self.until)).try_collect()?;
-        let causes = streams.into_iter().map(|entries| entries.map_ok(|entry| entry.header.cause()));
+        let roster = history.roster();
+        let causes = streams.into_iter().map(|entries| {
+            entries
+                .take_while(|entry| entry.as_ref().map_or(true, |it| it.header.cause() > self.after))
+                .filter_ok(|entry| !self.is_about_another(roster, entry))
+                .map_ok(|entry| entry.header.cause())
+        });
         // An error sorts first, so that it is met before anything that it might have hidden.
         let newest_first =
             causes.kmerge_by(|a, b| *a.as_ref().unwrap_or(&Seq::MAX) > *b.as_ref().unwrap_or(&Seq::MAX));
-        Ok(Box::new(
-            newest_first
-                .take_while(|cause| cause.as_ref().map_or(true, |&it| it > self.after))
-                .dedup_by(same_cause),
-        ))
+        Ok(Box::new(newest_first.dedup_by(same_cause)))
+    }
+
+    /// Whether it is a decision about another of the objects that share the subject's answer, as most of a
+    /// Gateway's are to one route. If the subject's own change led to it, that change is found by itself.
+    fn is_about_another(&self, roster: &[DeciderDescriptor], entry: &Entry) -> bool {
+        let (Some((key, stored)), Fact::Decision(decided), Some((actor, cause))) =
+            (&self.subject, &entry.record.fact, entry.header.source.decider())
+        else {
+            return false;
+        };
+        let decider = roster.iter().find(|decider| decider.name == actor);
+        decider.is_some_and(|it| !Decision::new(actor, cause, decided).concerns(it, key, stored.as_ref()))
     }
 
     /// The records of the stretch that carry `term` and whose sender passes, newest first.

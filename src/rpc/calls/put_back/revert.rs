@@ -33,7 +33,7 @@ const CREATION_LAG: SignedDuration = SignedDuration::from_mins(5);
 #[derive(Serialize, Deserialize)]
 pub struct Revert {
     pub seq: Seq,
-    /// Undoes only what it did to these. None means all.
+    /// Undoes only what it did to these. Empty for all.
     #[serde(default)]
     pub objects: Vec<ObjectRef>,
     /// Undoes an object's fields even where they were edited since.
