@@ -150,7 +150,7 @@ impl Context {
     /// Prints `value` for programs, or what `render` writes for people.
     pub fn print_as(&self, value: &impl Serialize, render: impl FnOnce(&mut Page)) -> Result<()> {
         match self.options.output {
-            Output::Json => print_json(value),
+            Output::Json => self.print_raw(&as_json(value)?),
             Output::Yaml => self.print_raw(&as_yaml(&serde_json::to_vec(value)?)?),
             Output::Text | Output::Markdown | Output::Github => self.print_text(render),
         }
@@ -197,8 +197,12 @@ fn as_yaml(json: &[u8]) -> Result<String> {
     Ok(serde_saphyr::to_string(&read_value(json)?)?)
 }
 
-/// One line of JSON. What could steer a terminal can only be inside a string, and is escaped there.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print_raw(&as_json(value)?)
+}
+
+/// One line of JSON. What could steer a terminal can only be inside a string, and is escaped there.
+fn as_json(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string(value)?;
     let mut line = String::with_capacity(json.len() + 1);
     for c in json.chars() {
@@ -209,7 +213,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
             _ => line.push(c),
         }
     }
-    print_raw(&(line + "\n"))
+    Ok(line + "\n")
 }
 
 /// A line on stderr, so that it reaches the reader whatever stdout is piped to.

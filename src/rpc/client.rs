@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use axum::http::{Request, header};
+use axum::http::{Request, StatusCode, header};
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -195,6 +195,11 @@ async fn post(daemon: &kube::Client, path: &str, body: Vec<u8>) -> Result<kube::
     }
     let body = response.into_body().collect_bytes().await.context(BROKE_OFF)?;
     Err(match serde_json::from_slice(&body) {
+        // Kubernetes' one word for this would not say which token is at fault.
+        Ok(kube::core::Status { message, .. }) if status == StatusCode::UNAUTHORIZED => anyhow!(
+            "{message}: the daemon does not accept the token in the kubeconfig; it may have been revoked, \
+             or have expired"
+        ),
         Ok(kube::core::Status { message, .. }) if !message.is_empty() => anyhow!(message),
         _ => anyhow!("the server answered {status} for {path}; is it a reckon daemon?"),
     })

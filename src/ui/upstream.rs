@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::Result;
 use tokio::sync::Mutex;
 use walkdir::WalkDir;
 
@@ -34,7 +34,7 @@ impl Upstream {
             Client::Local(node) => {
                 calls::answer(call, node, &User { name: "ui".into(), read_only: true }).await
             }
-            daemon => daemon.call(call).await.map_err(with_advice),
+            daemon => daemon.call(call).await,
         }
     }
 
@@ -66,16 +66,6 @@ impl Drop for Connection {
             tokio::spawn(async move { system.stop().await });
         }
     }
-}
-
-/// Kubernetes' one word for a bad token would read as if the page's own were at fault.
-fn with_advice(error: Error) -> Error {
-    if error.to_string() != "Unauthorized" {
-        return error;
-    }
-    anyhow!(
-        "the daemon does not accept the token in the kubeconfig; it may have been revoked, or have expired"
-    )
 }
 
 /// Two levels reach the kubeconfig of a daemon that has started, and the file that each commit rewrites.

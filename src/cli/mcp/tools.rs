@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, ArgAction, CommandFactory};
@@ -132,7 +133,7 @@ impl Tool {
         for &id in self.arguments {
             let argument = self.argument(id);
             required.extend(argument.is_required_set().then_some(id));
-            properties.insert(id.into(), schema(&argument));
+            properties.insert(id.into(), schema(argument));
         }
         for File { name, description, .. } in self.files {
             properties.insert((*name).into(), json!({ "type": "string", "description": description }));
@@ -182,12 +183,15 @@ impl Tool {
         self.arguments.iter().copied().chain(self.files.iter().map(|file| file.name))
     }
 
-    fn argument(&self, id: &str) -> Arg {
-        let mut root = Cli::command();
-        root.build();
-        let command = self.command.iter().try_fold(&root, |command, name| command.find_subcommand(name));
+    fn argument(&self, id: &str) -> &'static Arg {
+        static ROOT: LazyLock<clap::Command> = LazyLock::new(|| {
+            let mut root = Cli::command();
+            root.build();
+            root
+        });
+        let command = self.command.iter().try_fold(&*ROOT, |command, name| command.find_subcommand(name));
         let argument = command.and_then(|command| command.get_arguments().find(|it| it.get_id() == id));
-        argument.expect("a test describes every tool").clone()
+        argument.expect("a test describes every tool")
     }
 }
 
