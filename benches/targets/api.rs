@@ -1,20 +1,20 @@
 //! The API beside kube-apiserver. The two take turns in one run, because machines drift.
 //!
-//! Needs `../shared/api`, and kube-apiserver, etcd, kubectl and wrk on PATH.
+//! Needs `../shared/api`, and kube-apiserver, etcd 3.5, kubectl and wrk on PATH.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use axum::http::Request;
 use futures::future::join_all;
 use http_body_util::BodyExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::program::{Daemon, MB, resident_bytes, scratch};
 use crate::{Row, quantile};
 
 const RUNS: usize = 3;
@@ -31,9 +31,10 @@ struct Figures {
 /// What is compared, its unit, how it is read from a run, and by what factor reckon must be better.
 type Comparison = (&'static str, &'static str, fn(&Figures) -> f64, f64);
 
-const COMPARISONS: [Comparison; 6] = [
+const COMPARISONS: [Comparison; 7] = [
     ("Durable 1 KiB creates, 1 connection", "/s", |run| number(&run.load["create_1"]["per_s"]), 3.5),
     ("Durable 1 KiB creates, 64 connections", "/s", |run| number(&run.load["create_64"]["per_s"]), 10.0),
+    ("CPU for a create, 64 connections", " µs", |run| number(&run.load["create_64"]["cpu_us"]), 16.0),
     ("p99 of a create, 64 connections", " ms", |run| number(&run.load["create_64"]["p99_ms"]), 5.0),
     ("List of all objects", " ms", |run| number(&run.load["list"]["ms"]), 5.0),
     ("Start to ready, empty", " ms", |run| run.start_ms, 30.0),
@@ -64,21 +65,24 @@ pub fn rows(scale: usize) -> Vec<Row> {
 }
 
 fn of_reckon(objects: usize) -> Figures {
-    let daemon = Daemon::start();
-    let idle_mb = resident_mb(&daemon.child.id().to_string());
-    Figures { start_ms: daemon.start_ms, idle_mb, load: load(&daemon.kubeconfig(), objects) }
+    let data = scratch();
+    let daemon = Daemon::start(data.path(), &[]);
+    let idle_mb = resident_bytes(daemon.pid()) / MB;
+    let load = load(&daemon.kubeconfig, objects, &[daemon.pid()]);
+    Figures { start_ms: daemon.seconds_to_ready * 1e3, idle_mb, load }
 }
 
 fn of_peer(objects: usize) -> Figures {
     let peer = Peer(scratch());
     let report = output(peer.script("start"));
-    if report.contains("watch cache: false") {
-        eprintln!("this etcd is too old for kube-apiserver's watch cache, which slows its list");
-    }
+    assert!(report.contains("watch cache: true"), "put the etcd of ../shared/api/newer-etcd first on PATH");
     let start_ms = report.split(' ').find_map(|word| word.parse().ok()).expect("it says how long it took");
-    let pid = |name| fs::read_to_string(peer.0.path().join(name)).expect("the script records each pid");
-    let idle_mb = ["etcd.pid", "kube-apiserver.pid"].map(|name| resident_mb(pid(name).trim())).iter().sum();
-    Figures { start_ms, idle_mb, load: load(&peer.0.path().join("kubeconfig"), objects) }
+    let pids = ["etcd.pid", "kube-apiserver.pid"].map(|name| {
+        let recorded = fs::read_to_string(peer.0.path().join(name)).expect("the script records each pid");
+        recorded.trim().parse().expect("a number")
+    });
+    let idle_mb = pids.map(resident_bytes).iter().sum::<f64>() / MB;
+    Figures { start_ms, idle_mb, load: load(&peer.0.path().join("kubeconfig"), objects, &pids) }
 }
 
 /// From the sending of each of 20 writes to its arrival at each watcher, who has a connection of their own.
@@ -86,12 +90,9 @@ fn of_peer(objects: usize) -> Figures {
 async fn delays_ms(watchers: usize) -> Vec<f64> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).expect("up to the hard limit");
-    let daemon = Daemon::start();
-    let stored = Kubeconfig::read_from(daemon.kubeconfig()).expect("the daemon wrote it");
-    let mut config =
-        kube::Config::from_custom_kubeconfig(stored, &KubeConfigOptions::default()).await.unwrap();
-    config.proxy_url = None;
-    let client = kube::Client::try_from(config).unwrap();
+    let data = scratch();
+    let daemon = Daemon::start(data.path(), &["--max-connections", "20000"]);
+    let client = daemon.client().await;
 
     let mut streams = Vec::new();
     for _ in 0..watchers {
@@ -114,40 +115,6 @@ async fn delays_ms(watchers: usize) -> Vec<f64> {
     delays
 }
 
-struct Daemon {
-    child: Child,
-    data: TempDir,
-    start_ms: f64,
-}
-
-impl Daemon {
-    fn start() -> Self {
-        let data = scratch();
-        let began = Instant::now();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_reckon"));
-        command.args(["serve", "--listen", "127.0.0.1:0", "--max-connections", "20000", "--data"]);
-        let child = command.arg(data.path()).env("RUST_LOG", "error").stdout(Stdio::null()).spawn().unwrap();
-        let mut daemon = Self { child, data, start_ms: 0.0 };
-        while !daemon.kubeconfig().exists() {
-            assert!(daemon.child.try_wait().unwrap().is_none(), "the daemon ended");
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        daemon.start_ms = milliseconds(began);
-        daemon
-    }
-
-    fn kubeconfig(&self) -> PathBuf {
-        self.data.path().join("kubeconfig")
-    }
-}
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
-
 /// The directory of a kube-apiserver and its etcd.
 struct Peer(TempDir);
 
@@ -165,9 +132,11 @@ impl Drop for Peer {
     }
 }
 
-fn load(kubeconfig: &Path, objects: usize) -> Value {
+/// What `load` prints. `pids` are the server's processes.
+pub fn load(kubeconfig: &Path, objects: usize, pids: &[u32]) -> Value {
     let mut command = shared("load");
     command.args(["--seconds", "5", "--objects", &objects.to_string(), "--kubeconfig"]).arg(kubeconfig);
+    command.args(pids.iter().map(|pid| format!("--pid={pid}")));
     serde_json::from_str(&output(command)).expect("it prints one line of JSON")
 }
 
@@ -182,18 +151,7 @@ fn output(mut command: Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-/// Under `target`, because `/tmp` may be in memory, where a sync costs nothing.
-fn scratch() -> TempDir {
-    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
-}
-
-fn resident_mb(pid: &str) -> f64 {
-    let mut command = Command::new("ps");
-    command.args(["-o", "rss=", "-p", pid]);
-    output(command).trim().parse::<f64>().expect("a number of KiB") / 1024.0
-}
-
-fn number(value: &Value) -> f64 {
+pub fn number(value: &Value) -> f64 {
     value.as_f64().expect("a figure")
 }
 

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -22,9 +21,9 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::gateways::{gateway, route, service, slice_of_pods};
+use crate::program::{self, Daemon, MB};
 use crate::{Row, quantile};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_reckon");
 const INPUTS: usize = 1_000_000;
 /// Each service has a route, a Service, an EndpointSlice and an Application.
 const SERVICES: usize = 24_500;
@@ -34,7 +33,7 @@ const GATEWAYS: usize = 100;
 const SUBSCRIPTIONS: usize = 100;
 const IN_FLIGHT: usize = 256;
 const RUNS: usize = 3;
-const MB: f64 = 1e6;
+const CONCURRENT_QUESTIONS: u64 = 32;
 
 /// What was written.
 struct Written {
@@ -46,11 +45,14 @@ struct Written {
     seconds: f64,
 }
 
+const WHY_AT: &[&str] = &["why", "httproute/app-7", "-n", "team-0", "--at"];
+
 /// What is timed after a restart, in this order: the work, and the command.
-const QUESTIONS: [(&str, &[&str]); 4] = [
+const QUESTIONS: [(&str, &[&str]); 5] = [
     ("`get --at`", &["get", "httproute/app-7", "-n", "team-0", "--at"]),
     ("`why`", &["why", "httproute/app-7", "-n", "team-0"]),
     ("`why` after an edit that caused nothing", &["why", "application/app-7", "-n", "argocd"]),
+    ("`why --at`", WHY_AT),
     ("`log`", &["log", "httproute/app-7", "-n", "team-0"]),
 ];
 
@@ -59,12 +61,13 @@ struct Run {
     ready: f64,
     caught_up: f64,
     answers: [f64; QUESTIONS.len()],
+    idle_why_at: f64,
     resident_bytes: f64,
     replay: f64,
 }
 
 pub fn rows(scale: usize) -> Vec<Row> {
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a folder");
+    let folder = program::scratch();
     let killed = folder.path().join("killed");
     let written = write_history(&folder.path().join("written"), &killed, scale);
     let runs = (0..RUNS.div_ceil(scale)).map(|_| Run::on(&killed, written.head / 2)).collect_vec();
@@ -78,6 +81,8 @@ pub fn rows(scale: usize) -> Vec<Row> {
         target,
     };
     let at_size = |target| (scale == 1).then_some(target);
+    // 70% of the rate at ten times the objects.
+    let replay_target = if scale == 1 { 100_000.0 } else { 70_000.0 };
     let share = |bytes: u64| bytes as f64 / written.input_bytes as f64;
     let allowed = (3.0 * written.live_bytes as f64 / MB + 100.0).round();
     let mut rows = vec![
@@ -88,23 +93,49 @@ pub fn rows(scale: usize) -> Vec<Row> {
             "records/s",
             None,
         ),
-        row("Full `replay`", inputs as f64 / median(&|run| run.replay), "inputs/s", Some(100_000.0)),
+        row("Full `replay`", inputs as f64 / median(&|run| run.replay), "inputs/s", Some(replay_target)),
         row(
             "The same, counting decisions too",
             written.head as f64 / median(&|run| run.replay),
             "records/s",
             None,
         ),
-        row("Restart after `kill -9`, to ready", median(&|run| run.ready), "s", at_size(2.0)),
+        row(
+            "Restart after `kill -9`, to ready",
+            median(&|run| run.ready),
+            "s",
+            Some(if scale == 1 { 2.0 } else { 5.0 }),
+        ),
         row("The same, until every decider answers", median(&|run| run.caught_up), "s", None),
-        row("Resident memory", median(&|run| run.resident_bytes) / MB, "MB", Some(allowed)),
+        row("Resident memory once they do", median(&|run| run.resident_bytes) / MB, "MB", Some(allowed)),
         row("Sealed history on disk", share(written.sealed_bytes), "of the JSON", Some(0.25)),
         row("Snapshots on disk", share(written.snapshot_bytes), "of the JSON", None),
     ];
     rows.extend(QUESTIONS.iter().enumerate().map(|(number, (work, _))| {
-        row(&format!("First {work}"), median(&|run| run.answers[number]), "s", at_size(1.0))
+        let target = if *work == "`why --at`" { Some(1.0) } else { at_size(1.0) };
+        row(&format!("First {work}"), median(&|run| run.answers[number]), "s", target)
     }));
+    rows.push(row("`why --at`, once the daemon is idle", median(&|run| run.idle_why_at), "s", Some(1.0)));
+    if scale == 1 {
+        let work = format!("Peak memory under {CONCURRENT_QUESTIONS} `why --at` at once");
+        rows.push(row(&work, peak_under_questions(&killed, written.head) / MB, "MB", None));
+    }
     rows
+}
+
+/// Each is about another moment, and about an Application, for which `shards` is rebuilt whole.
+fn peak_under_questions(data: &Path, head: u64) -> f64 {
+    let daemon = Daemon::start(data, &[]);
+    daemon.wait_until_idle();
+    std::thread::scope(|scope| {
+        for number in 0..CONCURRENT_QUESTIONS {
+            let moment = (head / 2 + head / 3 * number / CONCURRENT_QUESTIONS).to_string();
+            scope.spawn(move || {
+                program::time(data, &["why", "application/app-7", "-n", "argocd", "--at", &moment])
+            });
+        }
+    });
+    program::peak_bytes(daemon.pid())
 }
 
 impl Run {
@@ -112,30 +143,23 @@ impl Run {
         let data = killed.with_file_name("restarted");
         let moment = moment.to_string();
         copy_folder(killed, &data);
-        let time = |args: &[&str]| {
-            let began = Instant::now();
-            assert!(program(&data, args).status().expect("the program runs").success(), "{args:?}");
-            began.elapsed().as_secs_f64()
-        };
+        let time = |args: &[&str]| program::time(&data, args);
         let replay = time(&["replay"]);
 
-        let began = Instant::now();
-        let mut daemon =
-            program(&data, &["serve", "--listen", "127.0.0.1:0"]).spawn().expect("the program runs");
-        while !data.join("kubeconfig").exists() {
-            assert!(daemon.try_wait().expect("a child").is_none(), "the daemon ended");
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        let ready = began.elapsed().as_secs_f64();
+        let daemon = Daemon::start(&data, &[]);
+        let ready = daemon.seconds_to_ready;
         let caught_up = ready + time(&["get", "problems"]);
-        let answers = QUESTIONS.map(|(_, args)| match args.ends_with(&["--at"]) {
+        let resident_bytes = program::resident_bytes(daemon.pid());
+        let ask = |args: &[&str]| match args.ends_with(&["--at"]) {
             true => time(&[args, &[&moment]].concat()),
             false => time(args),
-        });
-        let resident_bytes = resident_bytes(&daemon);
-        daemon.kill().and_then(|()| daemon.wait()).expect("a child");
+        };
+        let answers = QUESTIONS.map(|(_, args)| ask(args));
+        daemon.wait_until_idle();
+        let idle_why_at = ask(WHY_AT);
+        drop(daemon);
         fs::remove_dir_all(data).expect("it was just made");
-        Self { ready, caught_up, answers, resident_bytes, replay }
+        Self { ready, caught_up, answers, idle_why_at, resident_bytes, replay }
     }
 }
 
@@ -161,18 +185,6 @@ fn copy_folder(from: &Path, to: &Path) {
     }
 }
 
-fn program(data: &Path, args: &[&str]) -> Command {
-    let mut command = Command::new(PROGRAM);
-    command.args(args).env("RECKON_DATA", data).env("RUST_LOG", "warn").stdout(Stdio::null());
-    command
-}
-
-fn resident_bytes(daemon: &Child) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", daemon.id())).expect("Linux");
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("a resident size");
-    line.trim_end_matches("kB").trim().parse::<f64>().expect("a number") * 1024.0
-}
-
 /// Writes in `live` as a daemon would, and leaves in `killed` what a `kill -9` would.
 fn write_history(live: &Path, killed: &Path, scale: usize) -> Written {
     let dir = DataDir::new(live);
@@ -181,10 +193,14 @@ fn write_history(live: &Path, killed: &Path, scale: usize) -> Written {
     tokio::runtime::Runtime::new().expect("a runtime").block_on(async {
         let began = Instant::now();
         let input_bytes = submit_all(&node.system, manifests(scale)).await;
-        node.system.settled().await.expect("the deciders run");
         let seconds = began.elapsed().as_secs_f64();
-        node.system.tidy().await.expect("there is room");
+        // The files stand still as they are at the end of the burst, with the deciders still behind.
+        set_paused(&node.system, true).await;
+        let _no_snapshot_while_paused = node.system.tidy().await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
         copy_folder(live, killed);
+        set_paused(&node.system, false).await;
+        node.system.settled().await.expect("the deciders run");
         let ledger = node.system.durable();
         let usage = node.system.journal().usage();
         node.close().await.expect("a clean stop");
@@ -197,6 +213,12 @@ fn write_history(live: &Path, killed: &Path, scale: usize) -> Written {
             seconds,
         }
     })
+}
+
+async fn set_paused(system: &System, is_paused: bool) {
+    for decider in system.roster() {
+        system.set_paused(decider.name, is_paused).await.expect("it is of the roster");
+    }
 }
 
 /// One transaction each. Returns the size of their JSON as stored.

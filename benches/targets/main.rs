@@ -4,11 +4,18 @@ mod admission;
 mod api;
 mod gateways;
 mod journal;
+mod manifests;
+mod mirror;
 mod operators;
 mod plan;
+#[path = "../../journal/tests/journal/ports.rs"]
+mod ports;
+mod postgres;
+mod program;
 mod relations;
 mod shards;
 mod timeline;
+mod upstream;
 mod workloads;
 
 /// As in the program.
@@ -37,7 +44,9 @@ const GROUPS: &[Group] = &[
     ("timeline", timeline::rows),
     ("operators", operators::rows),
     ("journal", journal::rows),
+    ("mirror", mirror::rows),
     ("api", api::rows),
+    ("postgres", postgres::rows),
 ];
 
 impl Row {

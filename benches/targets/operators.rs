@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write as _};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use reckon::input::catalog::{CatalogFile, read_catalog};
@@ -14,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Row;
+use crate::program::{self, Cost, MB};
 
 type Olm = Sandbox<Operators>;
 
@@ -92,7 +92,7 @@ fn loading() -> Vec<Row> {
     let small = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/catalog");
     let memory = |command, target| Row {
         work: format!("Peak memory of `{command} --catalog` for it, above that for three packages"),
-        measured: run(command, &community()).megabytes - run(command, &small).megabytes,
+        measured: (run(command, &community()).peak_bytes - run(command, &small).peak_bytes) / MB,
         unit: "MB",
         target,
     };
@@ -110,10 +110,15 @@ fn streaming() -> Vec<Row> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("rendered.json");
     write_rendered(&path, 1 << 30);
-    let Cost { seconds, megabytes } = run("import", &path);
+    let Cost { seconds, peak_bytes } = run("import", &path);
     let work = "`import --catalog` of 1 GB from `opm render`";
     vec![
-        Row { work: format!("{work}, peak memory"), measured: megabytes, unit: "MB", target: Some(300.0) },
+        Row {
+            work: format!("{work}, peak memory"),
+            measured: peak_bytes / MB,
+            unit: "MB",
+            target: Some(300.0),
+        },
         Row { work: format!("{work}, time"), measured: seconds, unit: "s", target: None },
     ]
 }
@@ -136,28 +141,6 @@ fn write_rendered(path: &Path, bytes: usize) {
     file.flush().unwrap();
 }
 
-struct Cost {
-    seconds: f64,
-    megabytes: f64,
-}
-
-/// Runs the program on a fresh data directory, and reads the kernel's high-water mark until it ends.
 fn run(command: &str, catalog: &Path) -> Cost {
-    let folder = tempfile::tempdir().unwrap();
-    let start = Instant::now();
-    let mut child = Command::new(env!("CARGO_BIN_EXE_reckon"))
-        .args([command, "--catalog", &format!("olm/community={}", catalog.display()), "--data"])
-        .arg(folder.path().join("data"))
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    let high_water_mark = || {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-        kibibytes.trim_end_matches("kB").trim().parse::<f64>().ok()
-    };
-    let marks = std::iter::from_fn(high_water_mark).inspect(|_| std::thread::sleep(Duration::from_millis(1)));
-    let kibibytes = marks.last().expect("the program ran long enough to be measured");
-    assert!(child.wait().unwrap().success());
-    Cost { seconds: start.elapsed().as_secs_f64(), megabytes: kibibytes * 1024.0 / 1e6 }
+    program::cost(&[command, "--catalog", &format!("olm/community={}", catalog.display())])
 }

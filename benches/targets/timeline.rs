@@ -1,11 +1,13 @@
 //! The timeline of `reckon ui` over a long history on disk.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use reckon::debugger::timeline::{Index, Search, View};
+use reckon::storage::data_dir::DataDir;
 use reckon_actors::DECIDERS;
 use reckon_actors::history::{History, encode};
 use reckon_actors::model::kinds::CONFIG_MAP;
@@ -13,39 +15,57 @@ use reckon_actors::model::{Draft, Source};
 use reckon_actors::store::{Ledger, Proposal, Write};
 use reckon_journal::{Disk, Journal};
 use serde_json::json;
+use walkdir::WalkDir;
 
-use crate::{Row, quantile};
+use crate::{Row, program, quantile};
 
 const RECORDS_PER_OBJECT: usize = 10;
+const SEARCH: &str = "team-77 settings-10077";
 const RECORDS_PER_COMMIT: usize = 5000;
 
 pub fn rows(scale: usize) -> Vec<Row> {
-    let records = 100_000 * scale;
-    let folder = tempfile::tempdir().unwrap();
-    let journal = Arc::new(Disk::open(folder.path().join("journal")).unwrap());
-    record(&*journal, records);
+    let records = 1_000_000 * scale;
+    let folder = program::scratch();
+    let dir = DataDir::new(folder.path());
+    record(&Disk::open(dir.journal()).unwrap(), records);
 
-    let row = |work: &str, measured| Row {
+    let row = |work: &str, measured, target| Row {
         work: format!("Timeline of {records} records of 1 KiB: {work}"),
         measured,
         unit: "ms",
-        target: None,
+        target,
     };
-    let history = History::new(journal, DECIDERS);
-    let mut index = Index::default();
-    let opening = milliseconds(|| index.catch_up(&history).unwrap());
-    let classifying = milliseconds(|| index.classify(&history).unwrap());
-    let median = |text: &str| {
-        let view = View { search: Search { text: text.into(), ..Search::default() }, ..View::default() };
-        let once = |_| milliseconds(|| assert!(!index.survey(&view, None).unwrap().rows.is_empty()));
-        quantile((0..11).map(once).collect(), 0.5)
+    let history = || History::new(Arc::new(Disk::read_only(dir.journal()).unwrap()), DECIDERS);
+    let building = milliseconds(|| Index::stored_in(dir.timeline()).catch_up(&history()).unwrap());
+    let history = history();
+    // As the page asks, on a wide screen.
+    let look = |index: &mut Index, text: &str| {
+        let search = Search { text: text.into(), ..Search::default() };
+        let view = View { search, bars: 300, fold: true, ..View::default() };
+        milliseconds(|| {
+            index.catch_up(&history).unwrap();
+            index.classify(&history).unwrap();
+            assert!(!index.survey(&view, None).unwrap().rows.is_empty());
+        })
     };
+    let median = |look: &mut dyn FnMut() -> f64| quantile((0..5).map(|_| look()).collect(), 0.5);
+    let first = median(&mut || look(&mut Index::stored_in(dir.timeline()), ""));
+    let mut index = Index::stored_in(dir.timeline());
     vec![
-        row("first opening", opening),
-        row("telling churn from intent, for one look", classifying),
-        row("all of it", median("")),
-        row("a search of all of it", median("team-77 settings-1077")),
+        row("making the index from the journal", building, None),
+        Row {
+            unit: "of the journal",
+            ..row("its size", bytes_in(&dir.timeline()) / bytes_in(&dir.journal()), None)
+        },
+        row("the first view after a start", first, Some(500.0)),
+        row("a later view", median(&mut || look(&mut index, "")), None),
+        row("a search of all of it", look(&mut index, SEARCH), None),
+        row("that search again", median(&mut || look(&mut index, SEARCH)), None),
     ]
+}
+
+fn bytes_in(folder: &Path) -> f64 {
+    WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().metadata().unwrap().len() as f64).sum()
 }
 
 /// One write a transaction, spread over a week.
@@ -70,6 +90,7 @@ fn record(journal: &dyn Journal, records: usize) {
         });
         journal.append(&transactions.collect_vec().iter().flat_map(encode).collect_vec()).unwrap();
     }
+    journal.close().unwrap();
 }
 
 fn milliseconds(work: impl FnOnce()) -> f64 {
