@@ -162,9 +162,8 @@ pub trait Decider: Clone + Default + Send + Sync + 'static {
 
     /// A decider that explains `subjects`, and their edits, as one would that had followed history up to
     /// `ledger`. Following takes far longer, and `None` says that there is no other way.
-    fn restore_to_explain(_ledger: &Ledger, subjects: &[Subject]) -> Option<Self> {
-        let is_foreign = |key: &Key| !Self::reads_object(key) && !Self::PUBLISHES.contains(&key.kind());
-        subjects.iter().all(|subject| subject.key().is_some_and(is_foreign)).then(Self::default)
+    fn restore_to_explain(_ledger: &Ledger, _subjects: &[Subject]) -> Option<Self> {
+        None
     }
 
     /// Whether a decision about one of the answers that [`Self::explain`] gives for `subject` is about

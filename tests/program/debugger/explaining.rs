@@ -10,12 +10,13 @@ use reckon_actors::decider::{Change, Subject};
 use reckon_actors::history::{History, When};
 use reckon_actors::machine::Machine;
 use reckon_actors::model::Seq;
+use reckon_actors::model::kinds::NAMESPACE;
 use reckon_journal::Disk;
 
 use crate::support::{Reckon, shared};
 
-/// Asks about the first and the last object of each kind, at each of `tenths` of the history. Returns how
-/// many explanations there were.
+/// Asks about each namespace and an object of each kind in it, at each of `tenths` of the history. Returns
+/// how many explanations there were.
 fn assert_explains_alike(reckon: &Reckon, tenths: &[u64]) -> usize {
     let journal = Disk::read_only(DataDir::new(&reckon.data).journal()).unwrap();
     let history = History::new(Arc::new(journal), DECIDERS);
@@ -24,10 +25,11 @@ fn assert_explains_alike(reckon: &Reckon, tenths: &[u64]) -> usize {
         let moment = history.moment(When::Seq(Seq(history.extent().head.0 * tenth / 10))).unwrap();
         let whole = Machine::at(&history, moment).unwrap();
         let objects = whole.ledger.objects();
-        let of_kind = |kind| objects.of_kind(kind).next().into_iter().chain(objects.of_kind(kind).last());
-        for (key, object) in objects.kinds().flat_map(of_kind).dedup() {
+        let samples = objects.iter().map(|(key, _)| key).unique_by(|key| (key.kind(), key.namespace()));
+        let samples = samples.flat_map(|key| [key.clone(), NAMESPACE.key("", key.namespace())]);
+        for key in samples.unique() {
             let subject = Subject::Object(key.clone());
-            let creation = Change { key: key.clone(), before: None, after: Some(object.clone()) };
+            let creation = Change { key: key.clone(), before: None, after: objects.get(&key).cloned() };
             let partial = Machine::to_explain(&history, moment, DECIDERS, |_| vec![subject.clone()]).unwrap();
             let [found, expected] = [&partial, &whole].map(|machine| {
                 let runners = machine.seats.iter().map(|seat| seat.running().unwrap());

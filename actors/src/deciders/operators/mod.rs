@@ -59,7 +59,9 @@ use crate::decider::{
     Basis, Change, Churn, Decider, Dependency, Explanation, Input, NoCommand, Problem, ProblemStatus,
     Refused, Step, Subject,
 };
+use crate::model::kinds::NAMESPACE;
 use crate::model::{Json, Key, Kind, Object, Objects, Unreadable};
+use crate::store::Ledger;
 
 /// The decider that predicts OLM's resolution.
 #[derive(Clone, Default)]
@@ -347,6 +349,13 @@ impl Decider for Operators {
 
     fn explain(&self, objects: &Objects, subject: &Subject) -> Option<Explanation> {
         explain::explain(self, objects, subject)
+    }
+
+    fn restore_to_explain(_: &Ledger, subjects: &[Subject]) -> Option<Self> {
+        let is_foreign = |key: &Key| {
+            !Self::reads(key.kind()) && !Self::PUBLISHES.contains(&key.kind()) && key.kind() != NAMESPACE
+        };
+        subjects.iter().all(|subject| subject.key().is_some_and(is_foreign)).then(Self::default)
     }
 
     fn concerns(subject: &Key, stored: Option<&Object>, decision: &Map<String, Value>) -> bool {

@@ -60,6 +60,7 @@ use self::model::Model;
 use self::turn::Turn;
 use crate::decider::{Change, Decider, Explanation, Input, Refused, Step, Subject};
 use crate::model::{Key, Kind, Object, Objects};
+use crate::store::Ledger;
 
 /// Every model, by its namespace. One is kept even when empty, since its ids are never reused.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -201,6 +202,11 @@ impl Decider for Relations {
             }
             Subject::Named { .. } => None,
         }
+    }
+
+    fn restore_to_explain(_: &Ledger, subjects: &[Subject]) -> Option<Self> {
+        let is_foreign = |key: &Key| !Self::reads(key.kind()) && !Self::PUBLISHES.contains(&key.kind());
+        subjects.iter().all(|subject| subject.key().is_some_and(is_foreign)).then(Self::default)
     }
 
     fn concerns(subject: &Key, _: Option<&Object>, decision: &Map<String, Value>) -> bool {
