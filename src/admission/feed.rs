@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use reckon_actors::DECIDERS;
-use reckon_actors::model::kinds::{CRD, OWN_GROUP, POD, SECRET};
+use reckon_actors::model::kinds::{CRD, OWN_GROUP, SECRET};
 use reckon_actors::model::{
     DigestKey, Draft, Key, Kind, Object, Objects, RESERVED_KEY, Scope, SecretFacts, read_value,
 };
@@ -23,8 +23,6 @@ use crate::kinds::{Kinds, Origin, Registry, Resource, events};
 
 /// Further warnings about one feed are only counted.
 const WARNINGS_LIMIT: usize = 100;
-/// How the mirror writes a Pod.
-const POD_OPENING: &[u8] = br#"{"apiVersion":"v1","kind":"Pod","metadata":"#;
 
 /// What is to become one transaction.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,10 +46,7 @@ pub struct Feed {
 impl Feed {
     /// The `served` kinds, with those that the feed itself defines.
     pub(crate) fn kinds(&self, served: Arc<Kinds>) -> Arc<Kinds> {
-        let definitions = self
-            .manifests
-            .iter()
-            .filter(|it| !it.json.bytes().starts_with(POD_OPENING) && it.kind() == Some(CRD));
+        let definitions = self.manifests.iter().filter(|it| it.kind() == Some(CRD));
         let defined =
             definitions.filter_map(|manifest| Resource::defined_by(&manifest.json, Origin::Defined));
         let defined = defined.map(Arc::new).collect_vec();
@@ -158,12 +153,6 @@ struct Admission<'a> {
 
 impl Admission<'_> {
     fn put(&mut self, manifest: &Manifest) -> Result<(), String> {
-        if let Some(key) = self.mirrored_pod(manifest)
-            && let Some(draft) = Draft::of_served(&manifest.json)
-        {
-            self.add(manifest, key.clone(), Write::put(key, draft));
-            return Ok(());
-        }
         let Some((key, mut object)) = self.identify(manifest)? else { return Ok(()) };
         let status = object.unset("status");
         let faults = self.conform(&mut object, &key, &manifest.origin);
@@ -181,26 +170,6 @@ impl Admission<'_> {
             let draft = self.draft(object, &key);
             Write::put(key.clone(), if self.exact { draft } else { draft.keeping_status() })
         };
-        self.add(manifest, key, write);
-        Ok(())
-    }
-
-    /// Pods are most of what a cluster sends, and need no schema, so they are spared their trees. This reads
-    /// the key of one that the mirror has written.
-    fn mirrored_pod(&self, manifest: &Manifest) -> Option<Key> {
-        #[derive(Deserialize)]
-        struct Metadata<'a> {
-            namespace: &'a str,
-            name: &'a str,
-        }
-        let json = manifest.json.bytes().strip_prefix(POD_OPENING)?;
-        let Metadata { namespace, name } =
-            Metadata::deserialize(&mut serde_json::Deserializer::from_slice(json)).ok()?;
-        let is_plain = self.exact && !name.is_empty() && !namespace.is_empty() && !namespace.contains('/');
-        is_plain.then(|| POD.key(namespace, name))
-    }
-
-    fn add(&mut self, manifest: &Manifest, key: Key, write: Write) {
         let place = *self.places.entry(key.clone()).or_insert(self.admitted.writes.len());
         if let Some(earlier) = self.admitted.writes.get_mut(place) {
             *earlier = write;
@@ -208,6 +177,7 @@ impl Admission<'_> {
         } else {
             self.admitted.writes.push(write);
         }
+        Ok(())
     }
 
     /// Whether the object stands, valid or not. A cluster keeps what it took under an earlier definition.
@@ -223,10 +193,7 @@ impl Admission<'_> {
     }
 
     fn delete(&mut self, manifest: &Manifest) -> Result<(), String> {
-        let key = match self.mirrored_pod(manifest) {
-            None => self.identify(manifest)?.map(|(key, _)| key),
-            pod => pod,
-        };
+        let key = self.identify(manifest)?.map(|(key, _)| key);
         self.admitted.writes.extend(key.map(Write::delete));
         Ok(())
     }

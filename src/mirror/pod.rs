@@ -3,12 +3,18 @@
 
 use std::collections::BTreeMap;
 
-use reckon_actors::model::Json;
+use reckon_actors::model::kinds::POD;
+use reckon_actors::model::{Draft, Json, Key};
+use reckon_actors::store::Write;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::churn::{LEADER_ANNOTATION, MANAGER_ORDER};
+use crate::admission::Feed;
+
+/// How a [`Recorded`] begins.
+const OPENING: &[u8] = br#"{"apiVersion":"v1","kind":"Pod","metadata":"#;
 
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -25,7 +31,6 @@ struct Received<'a> {
     status: Option<&'a RawValue>,
 }
 
-/// Admission knows a mirrored Pod by the order of these.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Recorded<'a> {
@@ -66,15 +71,36 @@ pub fn recorded(pod: &Json, keeps_churn: bool) -> Option<(Json, String)> {
     Some((Json::of(&Recorded { api_version: "v1", kind: "Pod", metadata, spec, status }), version))
 }
 
+/// Takes the Pods out of a mirror's feed. They need no admission: the cluster has given them their defaults.
+pub fn take_writes(feed: &mut Feed) -> Vec<Write> {
+    let put = |pod: &Json| Some(Write::put(key(pod)?, Draft::of_served(pod)?));
+    let mut writes = Vec::new();
+    feed.manifests.retain(|it| put(&it.json).map(|write| writes.push(write)).is_none());
+    feed.deletions.retain(|it| key(&it.json).map(|key| writes.push(Write::delete(key))).is_none());
+    writes
+}
+
+/// `None` for an object of another kind, and for a Pod that no cluster would serve.
+fn key(object: &Json) -> Option<Key> {
+    #[derive(Deserialize)]
+    struct Name<'a> {
+        namespace: &'a str,
+        name: &'a str,
+    }
+    let metadata = object.bytes().strip_prefix(OPENING)?;
+    let Name { namespace, name } =
+        Name::deserialize(&mut serde_json::Deserializer::from_slice(metadata)).ok()?;
+    let is_plain = !name.is_empty() && !namespace.is_empty() && !namespace.contains('/');
+    is_plain.then(|| POD.key(namespace, name))
+}
+
 #[cfg(test)]
 mod tests {
-    use reckon_actors::model::kinds::POD;
     use reckon_actors::model::{DigestKey, Objects, Seq};
-    use reckon_actors::store::Write;
     use serde_json::Value;
 
     use super::*;
-    use crate::admission::{Feed, admit_feed};
+    use crate::admission::admit_feed;
     use crate::input::Manifest;
     use crate::kinds::Registry;
     use crate::mirror::churn;
@@ -95,15 +121,12 @@ mod tests {
         "status": {"phase": "Running", "message": "a \u003c b"}
     }"#;
 
-    fn stored(json: Json) -> Value {
-        let feed = Feed {
-            manifests: vec![Manifest { origin: "pods".into(), json }],
-            exact: true,
-            ..Feed::default()
-        };
-        let admitted =
-            admit_feed(feed, &Registry::default(), &Objects::default(), &DigestKey([0; 32])).unwrap();
-        let [Write::Put { key, draft, .. }] = &admitted.writes[..] else { panic!("one write") };
+    fn feed(json: Json) -> Feed {
+        Feed { manifests: vec![Manifest { origin: "pods".into(), json }], exact: true, ..Feed::default() }
+    }
+
+    fn stored(writes: &[Write]) -> Value {
+        let [Write::Put { key, draft, .. }] = writes else { panic!("one write") };
         [key.as_str(), str::from_utf8(draft.numbered(Seq(1)).bytes()).unwrap()].into()
     }
 
@@ -119,8 +142,15 @@ mod tests {
             }
             let (pod, version) = recorded(&listed, keeps_churn).unwrap();
             assert_eq!((pod.to_value(), version.as_str()), (tree.clone(), "7"));
-            // Indented, it is not taken for the mirror's.
-            assert_eq!(stored(pod), stored(serde_json::from_str(&format!("{tree:#}")).unwrap()));
+            let admitted = admit_feed(
+                feed(Json::of(&tree)),
+                &Registry::default(),
+                &Objects::default(),
+                &DigestKey([0; 32]),
+            );
+            let mut mirrored = feed(pod);
+            assert_eq!(stored(&take_writes(&mut mirrored)), stored(&admitted.unwrap().writes));
+            assert!(mirrored.manifests.is_empty());
         }
     }
 }

@@ -14,6 +14,7 @@ use reckon_actors::store::{Proposal, Write};
 
 use super::Recorder;
 use crate::admission::{Feed, admit_feed};
+use crate::mirror::pod;
 use crate::mirror::record::{self, MirrorErrors, Phase, Record};
 use crate::mirror::reflector::{GapReason, REPORT_DELAY, Reflector, STALL_TIMEOUT, WatchedChange};
 use crate::node::Node;
@@ -171,8 +172,9 @@ impl Recorder {
 
 /// The only way from the cluster to the journal, so that no Secret's value takes it.
 fn admit(node: &Node, feed: Feed) -> Result<Vec<Write>> {
-    let feed = Feed { redact: true, exact: true, ..feed };
+    let mut feed = Feed { redact: true, exact: true, ..feed };
+    let pods = pod::take_writes(&mut feed);
     let admitted = admit_feed(feed, &node.registry, node.system.pending().objects(), &node.digest_key)?;
     admitted.warnings.iter().for_each(|warning| tracing::debug!("{warning}"));
-    Ok(admitted.writes)
+    Ok(admitted.writes.into_iter().chain(pods).collect())
 }
