@@ -9,7 +9,7 @@ use reckon_actors::model::kinds::CRD;
 use reckon_actors::model::{Fact, Key, Object};
 use reckon_actors::system::Receipt;
 
-use super::Recorder;
+use super::{Inherited, Recorder};
 use crate::mirror::backoff::Backoff;
 use crate::mirror::record::{self, OtherCluster};
 use crate::mirror::reflector::{GapReason, Reflector};
@@ -66,7 +66,7 @@ impl Recorder {
         for shown in &uninstalled {
             self.served.remove(shown);
             self.definitions.remove(shown);
-            self.inherited.0.remove(shown);
+            self.inherited.kinds.remove(shown);
         }
         self.reflectors.retain(|it| !uninstalled.contains(&it.collection.kind().to_string()));
         self.uninstalled.extend(uninstalled);
@@ -75,7 +75,7 @@ impl Recorder {
     }
 
     fn add_reflectors(&mut self) {
-        let (inherited, last_seen) = &mut self.inherited;
+        let Inherited { kinds: inherited, last_seen } = &mut self.inherited;
         for (shown, served) in self.served.iter().filter(|(_, served)| self.selection.wants(&served.names)) {
             let was_recorded = inherited.remove(shown);
             for collection in self.selection.collections(served) {

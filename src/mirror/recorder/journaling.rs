@@ -102,8 +102,8 @@ impl Recorder {
                 record.failing.insert(collection.kind().to_string());
             }
         }
-        record.kinds.extend(self.inherited.0.iter().cloned());
-        record.failing.extend(self.inherited.0.iter().cloned());
+        record.kinds.extend(self.inherited.kinds.iter().cloned());
+        record.failing.extend(self.inherited.kinds.iter().cloned());
         let silent = self.silent_groups.iter().filter(|(group, _)| self.selection.surely_wants_of(group));
         errors.failing.extend(silent.map(|(group, cause)| format!("{group}: {cause}")));
         (record, errors)

@@ -59,12 +59,17 @@ pub struct Recorder {
     definitions: BTreeMap<String, String>,
     /// Kinds whose objects are yet to be deleted.
     uninstalled: BTreeSet<String>,
-    /// The kinds of an earlier run that have no reflector yet, and when that run last saw them.
-    inherited: (BTreeSet<String>, Timestamp),
+    inherited: Inherited,
     /// As last journaled, apart from the cluster's identity.
     record: Record,
     errors: Option<MirrorErrors>,
     has_synced: bool,
+}
+
+/// The kinds of an earlier run that have no reflector yet.
+struct Inherited {
+    kinds: BTreeSet<String>,
+    last_seen: Timestamp,
 }
 
 impl Recorder {
@@ -83,7 +88,10 @@ impl Recorder {
         *node.mirrored.write() = record.kinds.clone();
         let stored = node.system.durable();
         let mut recorder = Self {
-            inherited: (record.kinds.clone(), record.last_seen(&node.system).await?),
+            inherited: Inherited {
+                kinds: record.kinds.clone(),
+                last_seen: record.last_seen(&node.system).await?,
+            },
             node,
             credentials,
             selection: Arc::new(selection),
@@ -203,8 +211,8 @@ impl Recorder {
     }
 
     fn publish_lag(&self) {
-        let mut behind =
-            BTreeMap::from_iter(self.inherited.0.iter().map(|it| (it.clone(), Some(self.inherited.1))));
+        let Inherited { kinds, last_seen } = &self.inherited;
+        let mut behind = BTreeMap::from_iter(kinds.iter().map(|it| (it.clone(), Some(*last_seen))));
         for reflector in &self.reflectors {
             let is_current = reflector.is_watching() && reflector.failure().is_none();
             let since = behind.entry(reflector.collection.kind().to_string()).or_default();
