@@ -59,7 +59,8 @@ pub trait Journal: Log {
     /// were stored, and every later append fails: only reopening settles it.
     fn append(&self, records: &[Record]) -> Result<()>;
 
-    /// Like [`Self::append`], for records that may be too many to hold at once.
+    /// Like [`Self::append`], for records that may be too many to hold at once. One that `append` would
+    /// refuse may be met after writing has begun, and then counts as a failure to write.
     fn append_from(&self, records: &mut dyn Iterator<Item = Record>) -> Result<()> {
         self.append(&Vec::from_iter(records))
     }

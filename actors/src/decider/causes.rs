@@ -113,6 +113,12 @@ impl Decided {
         let text = str::from_utf8(self.fields.bytes()).unwrap_or_default();
         text.rsplit_once(MEMBER).map_or(text.strip_suffix('}').unwrap_or(text), |(substance, _)| substance)
     }
+
+    /// As a step makes it whose output is not published.
+    pub(crate) fn without_causes(&self) -> Self {
+        let fields = serde_json::from_str(&[self.substance(), "}"].concat());
+        Self { fields: fields.unwrap_or_else(|_| self.fields.clone()), ..self.clone() }
+    }
 }
 
 #[cfg(test)]

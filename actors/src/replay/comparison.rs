@@ -21,7 +21,7 @@ pub enum Verdict {
 impl Verdict {
     fn of(fact: &Fact) -> Option<Self> {
         match fact {
-            Fact::Decision(decision) => Some(Self::Decision(decision.clone())),
+            Fact::Decision(decision) => Some(Self::Decision(decision.without_causes())),
             Fact::Answer(answer) => Some(Self::of_answer(answer.clone())),
             _ => None,
         }

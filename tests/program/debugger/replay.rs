@@ -40,8 +40,10 @@ fn a_divergence_shows_the_first_differing_decision_from_both_sides() {
     let run = replay(&["-o", "json"]);
     let divergence = &serde_json::from_str::<Value>(&run.stdout).unwrap()["divergence"];
     assert_eq!((run.code, &divergence["actor"], &divergence["cause"]), (3, &"shards".into(), &cause.into()));
-    assert_eq!(divergence["recorded"]["decision"]["fields"]["to"], 7);
-    assert_eq!(divergence["recomputed"]["decision"]["fields"]["to"], 2);
+    let [mut recorded, mut recomputed] =
+        ["recorded", "recomputed"].map(|side| divergence[side]["decision"]["fields"].clone());
+    assert_eq!([recorded["to"].take(), recomputed["to"].take()], [7, 2]);
+    assert_eq!(recorded, recomputed);
     assert!(replay(&[]).stdout.contains(concat!("recorded by ", env!("CARGO_PKG_VERSION"))));
     assert_eq!(replay(&["--actor", "gateways"]).code, 0);
     assert_eq!(replay(&["--until", &(cause - 1).to_string()]).code, 0);
