@@ -1,6 +1,6 @@
 //! Every write and decision of a history, in chunks that are read from their files when a view needs them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::chunk::{Chunk, Marks, Texts};
-use super::facets::{FacetNames, FacetSets};
+use super::facets::Facets;
 use super::files::{Files, Section};
 use super::health::HealthLog;
 use super::search::Search;
@@ -28,12 +28,14 @@ const CACHED_TEXTS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
 
 /// The timeline of one history. By default it is kept in memory, compressed.
 pub struct Index {
+    /// Whether the files have been looked at.
+    pub(super) is_open: bool,
     pub(super) base: Seq,
     /// Every record up to here is taken in.
     pub(super) head: Seq,
     /// The newest record that is taken in. It may lie beyond `head` while a chunk is made anew.
     pub(super) newest: Witness,
-    /// The inputs, and then each decider. Empty until the files have been looked at.
+    /// The inputs, and then each decider.
     pub(super) lanes: Vec<&'static str>,
     /// One for each chunk, oldest first. A chunk is known by its position here.
     pub(super) summaries: Vec<Summary>,
@@ -41,7 +43,7 @@ pub struct Index {
     pub(super) is_growing: bool,
     pub(super) unsaved: BTreeMap<usize, Unsaved>,
     /// Those of the chunks that have a file.
-    pub(super) facets: FacetSets,
+    pub(super) facets: Facets<HashSet<String>>,
     /// That of all chunks together, once it has been asked for.
     pub(super) health: OnceLock<HealthLog>,
     pub(super) files: Files,
@@ -83,7 +85,7 @@ pub(super) struct Heading<'a> {
     #[serde(borrow)]
     pub lanes: Vec<&'a str>,
     #[serde(borrow)]
-    pub facets: FacetNames<'a>,
+    pub facets: Facets<Vec<&'a str>>,
 }
 
 impl Witness {
@@ -117,6 +119,7 @@ impl Index {
             damaged: BTreeSet::new(),
         };
         Self {
+            is_open: false,
             base: Seq::ZERO,
             head: Seq::ZERO,
             newest: Witness::default(),
@@ -124,7 +127,7 @@ impl Index {
             summaries: Vec::new(),
             is_growing: false,
             unsaved: BTreeMap::new(),
-            facets: FacetSets::default(),
+            facets: Facets::default(),
             health: OnceLock::new(),
             files,
             chunk_records: CHUNK_RECORDS,
@@ -211,7 +214,7 @@ impl Index {
             let (position, Unsaved { chunk, health, .. }) = entry.remove_entry();
             let summary = &mut self.summaries[position];
             summary.update(&chunk.marks);
-            let facets = FacetNames::of(&chunk.texts);
+            let facets = Facets::of(&chunk.texts);
             self.facets.add(&facets);
             let heading =
                 Heading { summary: summary.clone(), newest: self.newest, lanes: self.lanes.clone(), facets };

@@ -24,9 +24,8 @@ impl Index {
     /// Takes in the records that are new. After a trim it starts over from its files.
     pub fn catch_up(&mut self, history: &History) -> Result<()> {
         let is_damaged = !self.loaded.get_mut().damaged.is_empty();
-        if self.lanes.is_empty() || history.extent().base != self.base || is_damaged {
-            // If this fails, the next look starts over.
-            self.open(history).inspect_err(|_| self.lanes.clear())?;
+        if !self.is_open || history.extent().base != self.base || is_damaged {
+            self.open(history)?;
         }
         self.take_in(history, self.head.next()..=Seq::MAX)?;
         self.is_growing &= !self.is_full();
@@ -65,6 +64,7 @@ impl Index {
             self.head = summary.last;
             self.summaries.push(summary);
         }
+        self.is_open = true;
         Ok(())
     }
 

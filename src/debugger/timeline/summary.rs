@@ -20,8 +20,9 @@ pub(super) struct Summary {
     /// A decision may lie beyond `last`.
     newest_mark: Seq,
     pub unclassified: usize,
-    /// Of the whole chunk as one bar: with churn, and without.
-    counts: [Counts; 2],
+    /// The whole chunk as one bar.
+    with_churn: Counts,
+    without_churn: Counts,
 }
 
 impl Summary {
@@ -39,11 +40,12 @@ impl Summary {
         let scale = Scale::spanning(self.times.unwrap_or_default());
         let count =
             |fold| marks.select(Filter { scale, seen: None, fold, chosen: None }, |_| true).count(scale);
-        self.counts = [false, true].map(count);
+        self.with_churn = count(false);
+        self.without_churn = count(true);
     }
 
     pub fn records(&self, lane: usize) -> usize {
-        self.counts[0].bars[lane].iter().map(|bar| bar.records).sum()
+        self.with_churn.bars[lane].iter().map(|bar| bar.records).sum()
     }
 
     pub fn meets(&self, scale: Scale) -> bool {
@@ -63,7 +65,8 @@ impl Summary {
         let (first, last) = self.times?;
         let is_in_one_bar =
             scale.from <= first && last <= scale.until && scale.part(first) == scale.part(last);
+        let counts = if fold { &self.without_churn } else { &self.with_churn };
         (is_in_one_bar && self.is_seen(seen) && !self.may_have(chosen))
-            .then(|| self.counts[usize::from(fold)].placed_at(scale.part(first)))
+            .then(|| counts.placed_at(scale.part(first)))
     }
 }

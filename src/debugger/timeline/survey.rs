@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Search;
 use super::chunk::Chunk;
 use super::count::{Counts, Filter, LaneSet, Selection};
-use super::facets::{FacetNames, Facets};
+use super::facets::Facets;
 use super::index::Index;
 use super::rows::{Expansion, Listing, Row};
 use super::scale::{Scale, timestamp};
@@ -205,7 +205,7 @@ impl Index {
 
     fn facets(&self) -> Facets {
         let mut facets = self.facets.clone();
-        self.unsaved.values().for_each(|unsaved| facets.add(&FacetNames::of(&unsaved.chunk.texts)));
+        self.unsaved.values().for_each(|unsaved| facets.add(&Facets::of(&unsaved.chunk.texts)));
         facets.sorted()
     }
 }
