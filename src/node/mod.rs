@@ -85,11 +85,13 @@ impl Node {
             }
         };
         let node = Self::start(Arc::new(journal), digest_key, role).map_err(with_advice)?;
+        let timeline = timeline::Index::stored_in(dir.timeline());
+        node.system.set_derived_bytes(timeline.bytes_on_disk());
         node.system.retain(retention);
         if role == Role::Daemon {
             node.system.keep_watch();
         }
-        let timeline = timeline::Index::stored_in(dir.timeline()).into();
+        let timeline = timeline.into();
         Ok(Self { dir: Some(dir.clone()), vault: Box::new(dir.clone()), timeline, _lock: Some(lock), ..node })
     }
 
@@ -187,6 +189,7 @@ impl Node {
     pub async fn close(&self) -> Result<()> {
         if self.role != Role::Copy && self.replica.is_none() {
             self.system.stop().await?;
+            self.timeline.remove_before(self.system.history().extent().base).await;
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ use crate::debugger::intent::{is_control_plane, is_routine};
 /// A batch has this many writes, and goes on for as long as it has time.
 const MIN_BATCH: usize = 500;
 const BATCH_TIME: Duration = Duration::from_millis(50);
+/// Each batch writes its chunk's file anew, so the chunk of one huge transaction gets larger batches.
+const MAX_BATCHES_PER_CHUNK: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Class {
@@ -58,8 +60,9 @@ impl Index {
                 continue;
             }
             let writes = &mut Arc::make_mut(&mut self.edit(position)?.chunk.marks).lanes[0];
+            let at_least = done + writes.len() / MAX_BATCHES_PER_CHUNK;
             for write in writes.iter_mut().rev().filter(|write| write.class == Class::Unknown) {
-                if !has_time(done) {
+                if done >= at_least && !has_time(done) {
                     break;
                 }
                 write.class = if is_churn(history, write)? { Class::Churn } else { Class::Intent };

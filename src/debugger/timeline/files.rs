@@ -100,6 +100,10 @@ impl Files {
         }
     }
 
+    pub fn remove_before(&mut self, base: Seq) {
+        self.list().into_iter().take_while(|&after| after < base).for_each(|after| self.remove(after));
+    }
+
     fn entries(&self) -> impl Iterator<Item = fs::DirEntry> {
         self.folder.iter().flat_map(fs::read_dir).flatten().flatten()
     }

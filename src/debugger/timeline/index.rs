@@ -135,6 +135,10 @@ impl Index {
         }
     }
 
+    pub(crate) fn bytes_on_disk(&self) -> u64 {
+        self.files.bytes_on_disk()
+    }
+
     /// Whether any workload has been written, or has had a problem.
     pub fn has_workloads(&self) -> bool {
         self.summaries.iter().any(|summary| summary.has_health)

@@ -25,6 +25,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use reckon_actors::history::History;
+use reckon_actors::model::Seq;
 use reckon_actors::system::System;
 use tokio::sync::Mutex;
 
@@ -79,18 +80,27 @@ impl Cache {
         let _ = system.settled().await;
         loop {
             tokio::time::sleep(UPDATE_INTERVAL).await;
-            let updated = self.update(system.history(), |Held { index, asked }| {
-                if asked.is_none_or(|asked| asked.elapsed() > IDLE) {
-                    index.unload();
-                }
-                Ok(index.files.bytes_on_disk())
-            });
-            match updated.await {
+            let update = async {
+                self.update(system.history(), |Held { index, asked }| {
+                    if asked.is_none_or(|asked| asked.elapsed() > IDLE) {
+                        index.unload();
+                    }
+                    Ok(index.bytes_on_disk())
+                })
+                .await
+            };
+            // As a question, it sees the same start of history as a look does while a trim waits.
+            match system.question(update).await {
                 Ok(bytes) => system.set_derived_bytes(bytes),
-                // A trim may have come between, and damage is reported by the daily check.
+                // Damage is reported by the daily check.
                 Err(error) => tracing::debug!("the timeline's index is not up to date: {error:#}"),
             }
         }
+    }
+
+    /// Removes the files of what a trim to `base` has taken. Without a daemon, no update would.
+    pub(crate) async fn remove_before(&self, base: Seq) {
+        self.0.lock().await.index.files.remove_before(base);
     }
 
     async fn update<T: Send + 'static>(

@@ -40,7 +40,7 @@ fn a_decision_and_its_cause_read_as_on_the_command_line_from_a_directory_and_fro
 }
 
 #[test]
-fn a_daemon_stores_the_index_of_the_timeline_unasked_and_a_reader_uses_it() {
+fn a_daemon_stores_the_index_of_the_timeline_unasked_a_reader_uses_it_and_a_trim_takes_it() {
     const OBJECTS: usize = 9000;
     let reckon = Reckon::new();
     reckon.import((0..OBJECTS).map(|number| config_map(&format!("c{number}"), "1")).join("\n"));
@@ -58,8 +58,11 @@ fn a_daemon_stores_the_index_of_the_timeline_unasked_and_a_reader_uses_it() {
         Ui::start(&reckon, &[]).call("timeline", json!({ "text": "ConfigMap" }))["rows"][0]["groups"][0]["omitted"].take()
     };
     assert_eq!(records(), OBJECTS - 4);
-    fs::write(file, "damaged").unwrap();
+    fs::write(&file, "damaged").unwrap();
     assert_eq!(records(), OBJECTS - 4);
+
+    reckon.json(&["admin", "retention", "--retain", "1s"]);
+    assert!(!file.exists());
 }
 
 #[test]
