@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use reckon_actors::DECIDERS;
 use reckon_actors::history::{History, encode};
-use reckon_actors::model::{Fact, Json, Seq};
+use reckon_actors::model::{Fact, Seq};
 use reckon_journal::{Archive, ArchiveWriter};
 use serde_json::{Value, json};
 
@@ -18,10 +18,9 @@ fn export_falsified(reckon: &Reckon, name: &str) {
     for mut transaction in history.transactions(Seq::ZERO, Seq::MAX).unwrap().map(Result::unwrap) {
         for record in &mut transaction.records {
             if let Fact::Decision(decision) = &mut record.fact {
-                let fields = decision.fields.to_value().to_string().replace(r#""to":2"#, r#""to":7"#);
-                if fields.contains(r#""to":7"#) {
-                    decision.fields = Json::of(&serde_json::from_str::<Value>(&fields).unwrap());
-                }
+                let fields =
+                    str::from_utf8(decision.fields.bytes()).unwrap().replace(r#""to":2"#, r#""to":7"#);
+                decision.fields = serde_json::from_str(&fields).unwrap();
             }
         }
         archive.append(&encode(&transaction).collect::<Vec<_>>()).unwrap();
