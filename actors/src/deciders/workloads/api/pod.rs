@@ -117,7 +117,7 @@ impl Container {
 impl Pod {
     /// When the last of its containers started, and so read its environment.
     pub fn started(&self) -> Option<Timestamp> {
-        let start = |it: &Container| it.running_since().or(it.state.terminated.as_ref()?.started_at);
+        let start = |it: &Container| it.running_since().or_else(|| it.state.terminated.as_ref()?.started_at);
         self.containers.iter().filter_map(start).max()
     }
 
