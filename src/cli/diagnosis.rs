@@ -1,15 +1,15 @@
 //! A problem with its cause, for people.
 
 use itertools::Itertools;
-use jiff::Timestamp;
 use reckon_actors::decider::Problem;
-use reckon_actors::model::kinds::NAMESPACE;
 
 use super::event::{self, Fields};
 use super::outcome::basis;
-use super::page::{Page, accent, bad, caution, count, dim, say, shell_word, time};
+use super::page::{Page, accent, bad, caution, count, dim, say, time};
 use crate::debugger::diagnosis::{Cause, Diagnosis, OpenProblem, Since};
-use crate::debugger::event::Action;
+
+/// Of each sort of edit other than the cause.
+const LISTED: usize = 2;
 
 /// What is wrong, and since when.
 pub(super) fn symptom(page: &mut Page, problem: &OpenProblem) {
@@ -35,40 +35,57 @@ fn since(problem: &OpenProblem) -> String {
 
 /// The change to undo, or that there is none.
 pub(super) fn cause(page: &mut Page, problem: &OpenProblem) {
-    let Diagnosis { causes, follows, last_worked, also_changed, also_changed_count, unknown } =
-        &problem.diagnosis;
-    // Both sides of a fight, and all that came in one transaction, are the cause together.
-    let together = |cause: &&Cause| cause.certain || cause.seq == causes[0].seq;
-    let shown = causes.iter().take_while(together).count();
-    let (first, others) = causes.split_at(shown);
+    let diagnosis @ Diagnosis { causes, follows, unknown, remedy, .. } = &problem.diagnosis;
+    let (first, others) = causes.split_at(diagnosis.leading_causes().len());
     for together in first.chunk_by(|a, b| a.seq == b.seq) {
         changes(page, if together[0].certain { "Cause: " } else { "Likely cause: " }, together);
     }
-    if page.full {
-        others.chunks(1).for_each(|cause| changes(page, "Less likely: ", cause));
-    }
+    edited_again(page, diagnosis);
+    page.some(others.chunks(1), LISTED, |page, cause| match page.full {
+        true => changes(page, "Also possible: ", cause),
+        false => event::event(page, "Also possible: ", &cause[0].change, Fields::Named),
+    });
     match follows {
         Some(other) if causes.is_empty() => {
             say!(page, format_args!("It follows from the problem of {other}."))
         }
-        None if causes.is_empty() => say!(page, nothing_changed(*last_worked, unknown.is_empty())),
+        None if causes.is_empty() => say!(page, unexplained(diagnosis)),
         _ => {}
     }
     unknown.iter().for_each(|sentence| say!(page, caution(sentence)));
-
-    let lead = match (causes.is_empty(), last_worked) {
-        (true, _) => "Changed in ways that do not bear on it",
-        (false, Some(_)) => "Also changed since it last worked",
-        (false, None) => "Also changed",
-    };
-    let others = also_changed_count + others.len();
-    if page.full {
-        page.section(lead, also_changed, usize::MAX, |page, it| event::event(page, "", it, Fields::Named));
-    } else if others > 0 {
-        say!(page, dim(format_args!("{lead}: {} (--full)", count(others, "edit"))));
+    also_changed(page, diagnosis);
+    for (place, command) in remedy.iter().enumerate() {
+        say!(page, accent(if place == 0 { "next: " } else { "then: " }), command);
     }
-    if let Some(command) = remedy(problem, first) {
-        say!(page, accent("next: "), command);
+}
+
+fn edited_again(page: &mut Page, Diagnosis { edited_again, awaits_restart, .. }: &Diagnosis) {
+    page.some(edited_again, LISTED, |page, it| event::event(page, "Edited again: ", it, Fields::Compared));
+    if !edited_again.is_empty() {
+        let verdict = match awaits_restart {
+            true => "No pod that fails has run with that yet, so it may be the fix.",
+            false => "The problem still stands. Undoing the cause undoes that too.",
+        };
+        page.indented(|page| say!(page, verdict));
+    }
+}
+
+/// Listed where there is no cause, since the reader then has nothing else to go by.
+fn also_changed(page: &mut Page, diagnosis: &Diagnosis) {
+    let Diagnosis { causes, follows, edited_again, also_changed, also_changed_count, last_worked, .. } =
+        diagnosis;
+    let lead = if last_worked.is_some() { "Also changed since it last worked" } else { "Also changed" };
+    let unseen =
+        also_changed.iter().filter(|it| edited_again.iter().all(|shown| shown.seq != it.seq)).collect_vec();
+    let number = also_changed_count - (also_changed.len() - unseen.len());
+    if number == 0 {
+        return;
+    }
+    if page.full || causes.is_empty() && follows.is_none() {
+        say!(page, format_args!("{lead}:"));
+        page.indented(|page| page.some(unseen, LISTED, |page, it| event::event(page, "", it, Fields::Named)));
+    } else {
+        say!(page, dim(format_args!("{lead}: {} (--full)", count(number, "edit"))));
     }
 }
 
@@ -80,39 +97,13 @@ fn changes(page: &mut Page, lead: &str, causes: &[Cause]) {
     page.indented(|page| causes.iter().map(|cause| &cause.reason).unique().for_each(|it| say!(page, it)));
 }
 
-/// The command that prints how to put it back. There is none for a write whose content is unknown.
-fn remedy(problem: &OpenProblem, causes: &[Cause]) -> Option<String> {
-    let action = |cause: &Cause| cause.change.changes.first().map(|change| change.action);
-    // Undoing one side of a fight settles nothing.
-    let seq = causes.iter().map(|cause| cause.seq).all_equal_value().ok()?;
-    // To undo its creation would be to delete what is to be mended.
-    if causes.iter().any(|cause| cause.object == problem.object && action(cause) == Some(Action::Created)) {
-        return None;
-    }
-    let cause = &causes[0];
-    let has_no_fields = cause.fields.is_empty();
-    match action(cause)? {
-        Action::Updated | Action::Deleted if has_no_fields && cause.object.kind() == NAMESPACE => {
-            let namespace = shell_word(cause.object.name());
-            Some(format!("reckon restore -n {namespace} --at {}", seq.previous()))
-                .filter(|_| cause.object != problem.object)
-        }
-        // The deletion is still under way.
-        Action::Updated if has_no_fields => None,
-        _ if cause.alone => Some(format!("reckon revert {seq}")),
-        _ => {
-            let objects = causes.iter().map(|cause| shell_word(cause.object.to_string())).join(" ");
-            Some(format!("reckon revert {seq} {objects}"))
-        }
-    }
-}
-
-fn nothing_changed(last_worked: Option<Timestamp>, is_sure: bool) -> String {
-    match last_worked.filter(|_| is_sure) {
+fn unexplained(Diagnosis { unknown, also_changed_count, last_worked, .. }: &Diagnosis) -> String {
+    match last_worked {
+        _ if !unknown.is_empty() => "No recorded change explains it.".into(),
+        _ if *also_changed_count > 0 => "No change explains it, as far as the objects show.".into(),
         Some(then) => {
-            format!("No change explains it: nothing that it depends on has changed since {}.", time(then))
+            format!("No change explains it: nothing that it depends on has changed since {}.", time(*then))
         }
-        None if is_sure => "No change explains it: nothing that it depends on has changed.".into(),
-        None => "No recorded change explains it.".into(),
+        None => "No change explains it: nothing that it depends on has changed.".into(),
     }
 }

@@ -11,7 +11,7 @@ use reckon_actors::model::{Key, Seq};
 use reckon_actors::words::{list, series};
 
 use super::context::Context;
-use super::page::{Page, Render, caution, count, dim, good, say};
+use super::page::{Page, Render, accent, caution, count, dim, good, say};
 use super::scope::Scope;
 use super::{diagnosis, outcome};
 use crate::rpc::calls::problems::{OpenProblem, ProblemList, Problems};
@@ -48,10 +48,11 @@ impl Render for ProblemList {
         for alike in self.groups().chunk_by(|a, b| a[0].rule == b[0].rule) {
             page.some(alike, LISTED, |page, group| {
                 page.gap();
-                page.some(group, LISTED, |page, problem| diagnosis::symptom(page, problem));
+                diagnosis::symptom(page, group[0]);
                 if group[0].has_history() {
                     page.indented(|page| diagnosis::cause(page, group[0]));
                 }
+                page.indented(|page| consequences(page, group[0], &group[1..]));
             });
         }
         if self.problems.is_empty() && !self.not_recorded.is_empty() {
@@ -60,6 +61,28 @@ impl Render for ProblemList {
         }
         outcome::warnings(page, &self.warnings);
     }
+}
+
+/// The problems that have the cause of `first`, or follow from it.
+fn consequences(page: &mut Page, first: &OpenProblem, others: &[&OpenProblem]) {
+    let is_certain = |it: &&OpenProblem| it.diagnosis.causes.first().is_some_and(|cause| cause.certain);
+    let heading = match others {
+        [] => return,
+        _ if first.diagnosis.causes.is_empty() && first.diagnosis.follows.is_some() => "So do these:",
+        _ if first.diagnosis.causes.is_empty() => "What follows from it:",
+        _ if others.iter().all(is_certain) => "That change is also the cause of:",
+        _ => "That change is also the likely cause of:",
+    };
+    say!(page, accent(heading));
+    page.indented(|page| {
+        page.some(others, LISTED, |page, problem| {
+            diagnosis::symptom(page, problem);
+            let own = problem.diagnosis.remedy.iter().filter(|it| it.starts_with("kubectl"));
+            page.indented(|page| {
+                own.for_each(|command| say!(page, accent("once it is put back: "), command))
+            });
+        });
+    });
 }
 
 /// What problems can have in common.

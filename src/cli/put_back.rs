@@ -42,7 +42,7 @@ impl RevertArgs {
         context.warn_of(Caveats::default()).await;
         let objects = self.objects.into_iter().map(|object| ObjectRef { object, namespace: None }).collect();
         let reply = context.call(Revert { seq: Seq(self.seq), objects, force: self.force }).await?;
-        print(context, &reply)?;
+        print(context, &reply, self.force)?;
         let blocked = count(reply.conflicts.len(), "object");
         ensure!(
             self.force || reply.conflicts.is_empty(),
@@ -59,11 +59,11 @@ impl RestoreArgs {
         let Self { object, namespace, at } = self;
         let kinds = object.iter().cloned().collect();
         context.warn_of(Caveats { kinds, namespace: namespace.clone(), actor: None, at: Some(at) }).await;
-        print(context, &context.call(Restore { object, namespace, at }).await?)
+        print(context, &context.call(Restore { object, namespace, at }).await?, false)
     }
 }
 
-fn print(context: &Context, reply: &PutBack) -> Result<()> {
+fn print(context: &Context, reply: &PutBack, is_forced: bool) -> Result<()> {
     const MAX_LISTED: usize = 30;
     match context.options.output {
         Output::Json => print_json(&as_list(reply)?)?,
@@ -74,7 +74,8 @@ fn print(context: &Context, reply: &PutBack) -> Result<()> {
         say!(page, caution("left out: "), bold(&it.object), ": ", &it.reason);
     });
     for conflict in &reply.conflicts {
-        say!(page, caution("in the way: "), bold(&conflict.object), " was changed again");
+        let lead = if is_forced { "overwritten: " } else { "in the way: " };
+        say!(page, caution(lead), bold(&conflict.object), " was changed again");
         page.indented(|page| {
             page.some(&conflict.edits, MAX_LISTED, |page, it| event::event(page, "", it, Fields::Compared));
         });

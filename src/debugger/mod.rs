@@ -14,6 +14,7 @@ pub(crate) mod manifest;
 pub mod merge;
 pub(crate) mod old_credentials;
 pub mod outcome;
+pub(crate) mod replacement;
 pub(crate) mod selection;
 pub mod timeline;
 pub mod topic;

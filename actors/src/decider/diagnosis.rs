@@ -15,7 +15,7 @@ use crate::model::{Key, Object, Objects, Seq};
 pub trait Past {
     /// The edits of `scope` from `since` on, newest first. An empty name stands for all of its kind in its
     /// namespace, and with an empty namespace too, everywhere. Writes to a status are left out, and so is the
-    /// first sight of an object that is older than its record.
+    /// first sight of an object that is older than its record. To delete an object and make it again is one edit.
     fn edits(&self, scope: &Key, since: Timestamp) -> Vec<Rc<Edit>>;
 }
 
@@ -37,6 +37,8 @@ pub struct Edit {
     pub seq: Seq,
     /// When it was recorded.
     pub time: Timestamp,
+    /// The same, except for a replacement, which began with the deletion.
+    pub began: Timestamp,
     /// By how much that may be after it was made. `None` if it was found in a dump or after a gap.
     pub lag: Option<SignedDuration>,
     /// The object.
@@ -77,12 +79,16 @@ pub struct Diagnosis {
     pub last_worked: Option<Timestamp>,
     /// The object of another problem, of which this one is a consequence.
     pub follows: Option<Key>,
+    /// The first cause has been edited again, and nothing that fails has run with that yet.
+    pub awaits_restart: bool,
+    /// The command that brings an edit of the first cause to what fails, where Kubernetes does not.
+    pub restart: Option<String>,
 }
 
 impl Edit {
     /// Whether it may have been made at or before `time`.
     pub fn may_precede(&self, time: Timestamp) -> bool {
-        self.lag.is_none_or(|lag| self.time.duration_since(time) <= lag)
+        self.lag.is_none_or(|lag| self.began.duration_since(time) <= lag)
     }
 
     /// Whether it was made at or after `time`, as far as can be told.
@@ -93,6 +99,11 @@ impl Edit {
     /// Whether it created the object.
     pub fn is_creation(&self) -> bool {
         self.before.is_none()
+    }
+
+    /// Whether it created the object, or put a new one in its place.
+    pub fn makes_object(&self) -> bool {
+        self.is_creation() || self.fields.iter().any(|it| it.path == "metadata.uid")
     }
 
     /// Whether it deleted the object, or asked for that of one that takes time to go.

@@ -30,14 +30,18 @@ pub(super) fn diagnose(
         past.edits(&dependency.object, from).into_iter().filter_map(|edit| suspect(edit, dependency))
     });
     let edits = edits.filter(|it| !was_only_found(&it.edit, start)).unique_by(|it| it.edit.seq).collect_vec();
-    let transaction = |suspect: &Suspect| past.transaction_of(&suspect.edit).header.last;
+    let transaction = |Suspect { edit, .. }: &Suspect| {
+        // The problem may have arisen between the two halves of a replacement.
+        let spans_it = (edit.began..edit.time).contains(&since.time);
+        if spans_it { since.seq } else { past.header_of(edit).last }
+    };
     let last = edits.iter().map(transaction).filter(|&seq| seq <= since.seq).max();
 
     let mut causes =
         edits.iter().filter(|it| Some(transaction(it)) == last).take(MAX_CAUSES).cloned().collect_vec();
     let has_raised_it = last == Some(since.seq);
     // Of several objects that came together, any may be the one that is wrong. A new one may only lack another.
-    let is_certain = has_raised_it && matches!(&causes[..], [only] if !only.edit.is_creation());
+    let is_certain = has_raised_it && matches!(&causes[..], [only] if !only.edit.makes_object());
     for cause in &mut causes {
         cause.reason = format!("The problem arose {} it.", if has_raised_it { "with" } else { "soon after" });
         cause.is_certain = is_certain;
@@ -61,7 +65,7 @@ fn was_only_found(edit: &Edit, start: Timestamp) -> bool {
 fn suspect(edit: Rc<Edit>, dependency: &Dependency) -> Option<Suspect> {
     let paths = edit.fields.iter().map(|field| field.path.clone());
     let fields = paths.filter(|path| dependency.covers_field(path)).collect_vec();
-    let is_whole = edit.is_creation() || edit.is_deletion();
+    let is_whole = edit.makes_object() || edit.is_deletion();
     (is_whole || !fields.is_empty()).then(|| Suspect {
         edit,
         fields,

@@ -2,20 +2,20 @@
 
 mod dependencies;
 mod past;
+mod remedy;
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use reckon_actors::decider::{self, Edit, Inquiry, Problem, ProblemStatus, Suspect};
+use reckon_actors::decider::{self, Inquiry, Problem, ProblemStatus, Suspect};
 use reckon_actors::history::{self, History, Term};
 use reckon_actors::model::kinds::{PROBLEM, REJECTION};
 use reckon_actors::model::{Entry, Fact, Gap, Header, Key, Objects, Seq};
 use serde::{Deserialize, Serialize};
 
 use self::past::{Journal, MAX_RECORDS};
-use super::event::{Detail, Event};
+use super::event::Event;
 use super::fields::is_of_status;
 
 /// Bounds on one problem's reply.
@@ -61,6 +61,12 @@ pub struct Since {
 pub struct Diagnosis {
     /// Best first. Empty if no change explains the problem.
     pub causes: Vec<Cause>,
+    /// The latest edits of the first cause's fields that came after it, newest first.
+    pub edited_again: Vec<Event>,
+    /// Nothing that fails has run with the last of those yet, so it may be the fix.
+    pub awaits_restart: bool,
+    /// The commands that put it right, in order. `reckon revert` and `reckon restore` only print what to apply.
+    pub remedy: Vec<String>,
     /// The object of another problem, of which this one is a consequence.
     pub follows: Option<Key>,
     /// When its last good pod was created.
@@ -160,8 +166,9 @@ pub fn standing(
                     Some(dependencies::diagnose(status, since.as_ref()?, &past, first.unwrap_or_default()))
                 });
                 let began = status.began_at.or(since.as_ref().map(|since| since.time));
-                let mut diagnosis =
-                    Diagnosis::of(history, &past, found.unwrap_or_default(), began, first, moment)?;
+                let found = found.unwrap_or_default();
+                let mut diagnosis = Diagnosis::of(history, &past, &found, began, first, moment)?;
+                diagnosis.add_remedy(&status.object, &found, &past, objects)?;
                 if diagnosis.causes.is_empty() && was_found_late(history, since.as_ref())? {
                     diagnosis.unknown.push("A new release of reckon found it, so it may be older.".into());
                 }
@@ -219,16 +226,12 @@ impl Diagnosis {
     fn of(
         history: &History,
         past: &Journal<'_>,
-        found: decider::Diagnosis,
+        found: &decider::Diagnosis,
         began: Option<Timestamp>,
         first: Option<Timestamp>,
         moment: Seq,
     ) -> history::Result<Self> {
-        let decider::Diagnosis { causes, bystanders, last_worked, follows } = found;
-        let event = |edit: &Rc<Edit>| {
-            let alone = past.transaction_of(edit);
-            Event::of(history, &alone, &alone.records, Detail::Edits)
-        };
+        let decider::Diagnosis { causes, bystanders, last_worked, follows, .. } = found;
         let cut_short = past.finish()?;
         let is_proved = causes.first().is_some_and(|cause| cause.is_certain);
         let mut unknown = Vec::new();
@@ -253,16 +256,47 @@ impl Diagnosis {
             causes: causes
                 .iter()
                 .map(|it| {
-                    let alone = is_alone(history, &past.transaction_of(&it.edit).header)?;
-                    Ok::<_, history::Error>(Cause::of(it, event(&it.edit)?, alone))
+                    let alone = is_alone(history, &past.header_of(&it.edit))?;
+                    Ok::<_, history::Error>(Cause::of(it, past.event(&it.edit)?, alone))
                 })
                 .try_collect()?,
-            also_changed: bystanders.iter().take(MAX_OTHERS).map(event).try_collect()?,
+            also_changed: bystanders.iter().take(MAX_OTHERS).map(|edit| past.event(edit)).try_collect()?,
             also_changed_count: bystanders.len(),
-            follows,
-            last_worked,
+            follows: follows.clone(),
+            last_worked: *last_worked,
             unknown,
+            ..Self::default()
         })
+    }
+
+    /// The first cause, with all that came in its transaction. Both sides of a fight are the cause together too.
+    pub fn leading_causes(&self) -> &[Cause] {
+        let together = |cause: &&Cause| cause.certain || cause.seq == self.causes[0].seq;
+        &self.causes[..self.causes.iter().take_while(together).count()]
+    }
+
+    fn add_remedy(
+        &mut self,
+        broken: &Key,
+        found: &decider::Diagnosis,
+        past: &Journal<'_>,
+        objects: &Objects,
+    ) -> history::Result<()> {
+        let leading = self.leading_causes();
+        // Undoing one side of a fight settles nothing.
+        if leading.iter().map(|cause| cause.seq).all_equal_value().is_err() {
+            return Ok(());
+        }
+        let suspects = &found.causes[..leading.len()];
+        let later = suspects.iter().map(|suspect| remedy::edits_in_the_way(&suspect.edit, past));
+        let later = later.kmerge_by(|a, b| a.seq > b.seq).collect_vec();
+        past.finish()?;
+        let undo = remedy::undo(broken, &suspects[0], leading, objects, !later.is_empty());
+        self.awaits_restart = found.awaits_restart;
+        self.remedy =
+            undo.filter(|_| !found.awaits_restart).into_iter().chain(found.restart.clone()).collect();
+        self.edited_again = later.iter().take(MAX_OTHERS).map(|edit| past.event(edit)).try_collect()?;
+        Ok(())
     }
 }
 

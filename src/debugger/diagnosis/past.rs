@@ -8,14 +8,15 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use reckon_actors::decider::{Dependency, Edit, Past};
 use reckon_actors::history::{self, History, Term};
-use reckon_actors::model::{Audited, Entry, Fact, Header, Key, Object, Seq, Source, Transaction};
+use reckon_actors::model::{Audited, Entry, Fact, Header, Key, Object, Record, Seq, Source, Transaction};
 use reckon_journal::Order;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::debugger::event::{Change, Detail};
+use crate::debugger::event::{Change, Detail, Event, writes};
 use crate::debugger::intent::{are_control_plane, is_control_plane, is_intended};
+use crate::debugger::replacement::deletion_before;
 
 /// How far back one object, or one kind, is read.
 pub(super) const MAX_RECORDS: usize = 5000;
@@ -34,7 +35,8 @@ pub(super) struct Journal<'a> {
 #[derive(Default)]
 struct State {
     scopes: BTreeMap<Key, Scope>,
-    entries: BTreeMap<Seq, Entry>,
+    /// Each edit as if it were all of its transaction.
+    transactions: BTreeMap<Seq, Transaction>,
     /// The kinds of which there was more to read, since they were last taken.
     cut_short: BTreeSet<String>,
     error: Option<history::Error>,
@@ -50,7 +52,7 @@ impl Past for Journal<'_> {
     fn edits(&self, scope: &Key, since: Timestamp) -> Vec<Rc<Edit>> {
         let state = &mut *self.state.borrow_mut();
         if state.scopes.get(scope).is_none_or(|known| known.since > since) {
-            match self.read(scope, since, &mut state.entries) {
+            match self.read(scope, since, &mut state.transactions) {
                 Ok(read) => drop(state.scopes.insert(scope.clone(), read)),
                 Err(error) => state.error = Some(error),
             }
@@ -66,10 +68,13 @@ impl<'a> Journal<'a> {
         Self { history, moment, state: RefCell::default() }
     }
 
-    /// The record of `edit`, as if it were all of its transaction.
-    pub fn transaction_of(&self, edit: &Edit) -> Transaction {
-        let Entry { header, record } = self.state.borrow().entries[&edit.seq].clone();
-        Transaction { header, records: vec![record] }
+    /// That of the transaction which holds `edit`.
+    pub fn header_of(&self, edit: &Edit) -> Header {
+        self.state.borrow().transactions[&edit.seq].header.clone()
+    }
+
+    pub fn event(&self, edit: &Edit) -> history::Result<Event> {
+        self.changes(&self.state.borrow().transactions[&edit.seq])
     }
 
     /// Ends one search. Returns the kinds that were not read to their beginning.
@@ -82,7 +87,7 @@ impl<'a> Journal<'a> {
         &self,
         scope: &Key,
         since: Timestamp,
-        entries: &mut BTreeMap<Seq, Entry>,
+        transactions: &mut BTreeMap<Seq, Transaction>,
     ) -> history::Result<Scope> {
         let terms = match scope.name() {
             "" => [Term::Kind(scope.kind()), Term::AllAudited],
@@ -92,6 +97,7 @@ impl<'a> Journal<'a> {
         let covers =
             |key: &Key| is_everywhere && key.kind() == scope.kind() || Dependency::on(scope).covers(key);
         let mut read = Scope { since, edits: Vec::new(), is_cut_short: false };
+        let mut replaced = BTreeSet::new();
         for term in terms {
             for (count, entry) in
                 self.history.find(term, Seq::ZERO..=self.moment, Order::NewestFirst).enumerate()
@@ -101,13 +107,17 @@ impl<'a> Journal<'a> {
                     read.is_cut_short |= entry.header.time >= since;
                     break;
                 }
-                let edit = match &entry.record.fact {
-                    Fact::Audited(request) if covers(&request.key) => self.touch(&entry, request)?,
+                let found = match &entry.record.fact {
+                    Fact::Audited(request) if covers(&request.key) => {
+                        self.touch(&entry, request)?.map(|edit| (edit, vec![entry.record]))
+                    }
+                    _ if replaced.remove(&entry.record.seq) => None,
                     fact if fact.key().is_some_and(covers) => self.edit(&entry)?,
                     _ => None,
                 };
-                if let Some(edit) = edit {
-                    entries.insert(edit.seq, entry);
+                if let Some((edit, records)) = found {
+                    replaced.extend(records.iter().map(|record| record.seq).filter(|&seq| seq != edit.seq));
+                    transactions.insert(edit.seq, Transaction { header: entry.header, records });
                     read.edits.push(Rc::new(edit));
                 }
             }
@@ -116,7 +126,8 @@ impl<'a> Journal<'a> {
         Ok(read)
     }
 
-    fn edit(&self, Entry { header, record }: &Entry) -> history::Result<Option<Edit>> {
+    /// With its record, which for a replacement follows that of the deletion.
+    fn edit(&self, Entry { header, record }: &Entry) -> history::Result<Option<(Edit, Vec<Record>)>> {
         let before = self.history.displaced(record)?;
         let after = record.fact.object().cloned();
         let is_first_sight = match &before {
@@ -127,11 +138,16 @@ impl<'a> Journal<'a> {
         if is_first_sight || is_of_status_only || header.time == Timestamp::UNIX_EPOCH {
             return Ok(None);
         }
-        let mut record = record.clone();
-        self.history.recall_displaced(&mut record)?;
-        let alone = Transaction { header: header.clone(), records: vec![record] };
-        let change = Change::of(self.history, &alone, &alone.records[0], Detail::Edits)?;
-        let Some(Change { object, mut fields, managers, author, .. }) = change else { return Ok(None) };
+        let deletion = deletion_before(self.history, header, record)?;
+        let began = deletion.as_ref().map_or(header.time, |it| it.header.time);
+        let mut records = deletion.map(|it| it.record).into_iter().chain([record.clone()]).collect_vec();
+        self.history.recall_displaced(&mut records[0])?;
+        let before = self.history.displaced(&records[0])?;
+        let alone = Transaction { header: header.clone(), records };
+        let Some(Change { object, mut fields, managers, author, .. }) = self.changes(&alone)?.changes.pop()
+        else {
+            return Ok(None);
+        };
         let author = author.unwrap_or_default();
         fields.retain(is_intended);
         if author.first_seen || fields.is_empty() && before.is_some() && after.is_some() {
@@ -141,9 +157,10 @@ impl<'a> Journal<'a> {
             Some(user) => is_control_plane(user),
             None => are_control_plane(&managers),
         };
-        Ok(Some(Edit {
-            seq: alone.records[0].seq,
+        let edit = Edit {
+            seq: record.seq,
             time: header.time,
+            began,
             lag: self.lag(header)?,
             key: object,
             before,
@@ -151,7 +168,12 @@ impl<'a> Journal<'a> {
             fields,
             writer: author.user.unwrap_or_else(|| managers.iter().join(", ")),
             is_by_control_plane,
-        }))
+        };
+        Ok(Some((edit, alone.records)))
+    }
+
+    fn changes(&self, transaction: &Transaction) -> history::Result<Event> {
+        Event::of(self.history, transaction, writes(transaction), Detail::Edits)
     }
 
     fn touch(&self, entry: &Entry, request: &Audited) -> history::Result<Option<Edit>> {
@@ -162,6 +184,7 @@ impl<'a> Journal<'a> {
         Ok(Some(Edit {
             seq: entry.record.seq,
             time: request.time,
+            began: request.time,
             lag: Some(SignedDuration::ZERO),
             key: request.key.clone(),
             before: Some(object.clone()),

@@ -190,6 +190,10 @@ export interface Problem {
   since: { seq: number; time: Time } | null;
   /** Best first. */
   causes: Cause[];
+  /** Newest first. */
+  editedAgain: Event[];
+  awaitsRestart: boolean;
+  remedy: string[];
   beganAt: Time | null;
   related: Key[];
   follows: Key | null;

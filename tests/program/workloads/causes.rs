@@ -4,16 +4,12 @@ use serde_json::json;
 
 use super::cluster::{CONTAINER, CONTROLLER, Cluster, owner};
 
-fn release(cluster: &mut Cluster, user: &str, tag: &str) -> String {
-    cluster.edit_container(user, "web", json!({ "image": format!("example.com/web:{tag}") })).roll_out("web")
-}
-
 #[test]
 fn a_value_that_the_pods_read_outranks_the_release_that_exposed_it() {
     let mut cluster = Cluster::healthy();
     cluster.put("ben", "ConfigMap/settings", json!({ "data": { "pool": "2O" } }));
     cluster.put("cho", "ConfigMap/settings", json!({ "data": { "unread": "2" } }));
-    let pod = release(&mut cluster, "dev", "2");
+    let pod = cluster.release("dev", "2");
     cluster.crash(&pod).put("eli", "Deployment/web", json!({ "metadata": { "labels": { "team": "a" } } }));
 
     let reckon = cluster.import();
@@ -30,9 +26,21 @@ fn a_value_that_the_pods_read_outranks_the_release_that_exposed_it() {
 fn a_value_with_which_a_pod_has_worked_is_no_cause() {
     let mut cluster = Cluster::healthy();
     cluster.put("ben", "ConfigMap/settings", json!({ "data": { "pool": "30" } }));
-    let good = release(&mut cluster, "cho", "2");
+    let good = cluster.release("cho", "2");
     cluster.ready(&good).wait(60);
-    let bad = release(&mut cluster, "dev", "3");
+    let bad = cluster.release("dev", "3");
+    assert_eq!(
+        cluster.crash(&bad).problems(),
+        [format!("container-crash Deployment/web ← dev Deployment/web {CONTAINER}.image")]
+    );
+}
+
+#[test]
+fn a_value_with_which_a_restarted_container_has_worked_is_no_cause() {
+    let mut cluster = Cluster::healthy();
+    cluster.put("ben", "ConfigMap/settings", json!({ "data": { "pool": "30" } }));
+    cluster.ready(&cluster.first_pod("web")).wait(900);
+    let bad = cluster.release("dev", "2");
     assert_eq!(
         cluster.crash(&bad).problems(),
         [format!("container-crash Deployment/web ← dev Deployment/web {CONTAINER}.image")]
@@ -44,7 +52,7 @@ fn an_edit_that_was_put_back_is_no_cause() {
     let mut cluster = Cluster::healthy();
     cluster.put("ben", "ConfigMap/settings", json!({ "data": { "pool": "0" } }));
     cluster.put("ben", "ConfigMap/settings", json!({ "data": { "pool": "20" } }));
-    let pod = release(&mut cluster, "dev", "2");
+    let pod = cluster.release("dev", "2");
     assert_eq!(
         cluster.crash(&pod).problems(),
         [format!("container-crash Deployment/web ← dev Deployment/web {CONTAINER}.image")]
@@ -60,10 +68,10 @@ fn a_config_map_that_is_made_anew_is_a_cause_only_with_another_value() {
             "ConfigMap/settings",
             json!({ "data": { "pool": pool } }),
         );
-        let pod = release(&mut cluster, "dev", "2");
+        let pod = cluster.release("dev", "2");
         cluster.crash(&pod).problems().concat()
     };
-    assert_eq!(recreated("0"), "container-crash Deployment/web ← ben ConfigMap/settings");
+    assert_eq!(recreated("0"), "container-crash Deployment/web ← ben ConfigMap/settings data.pool");
     assert_eq!(
         recreated("20"),
         format!("container-crash Deployment/web ← dev Deployment/web {CONTAINER}.image")
@@ -108,7 +116,7 @@ fn the_probe_that_stops_a_container_outranks_the_image_beside_it() {
     let probe = |path: &str| json!({ "livenessProbe": { "httpGet": { "path": path, "port": 8080 } } });
     let good = cluster.edit_container("ana", "web", probe("/live")).roll_out("web");
     cluster.ready(&good).wait(600).edit_container("ben", "web", probe("/gone"));
-    let pod = release(&mut cluster, "cho", "2");
+    let pod = cluster.release("cho", "2");
     cluster
         .event(&pod, "Killing", "Container app failed liveness probe, will be restarted")
         .crash_loop(&pod, 143, "Error", 30);
@@ -132,7 +140,7 @@ fn a_refused_pull_is_of_the_credentials_and_a_missing_image_of_the_tag() {
         );
         let good = cluster.roll_out("web");
         cluster.ready(&good).wait(60).delete("ben", "Secret/registry");
-        let pod = release(&mut cluster, "cho", "2");
+        let pod = cluster.release("cho", "2");
         cluster.waiting(&pod, "ErrImagePull", error).problems()
     };
     assert_eq!(pull("401 Unauthorized"), ["image-pull Deployment/web ← ben Secret/registry"]);
@@ -273,6 +281,74 @@ fn a_workload_that_calls_a_broken_service_has_that_one_s_cause() {
 }
 
 #[test]
+fn a_broken_service_without_which_a_pod_has_worked_is_no_cause() {
+    let mut cluster = Cluster::healthy();
+    cluster.deploy("db", json!({})).wait(60);
+    cluster.put("ben", "Deployment/db", json!({ "spec": { "replicas": 0 } }));
+    cluster.delete(CONTROLLER, &cluster.first_pod("db")).wait(60);
+    let good = cluster.release("cho", "2");
+    cluster.ready(&good).wait(60);
+    let bad = cluster.release("dev", "3");
+    assert_eq!(
+        cluster.crash(&bad).problems()[0],
+        format!("container-crash Deployment/web ← dev Deployment/web {CONTAINER}.image")
+    );
+}
+
+#[test]
+fn a_backend_s_release_is_no_cause_but_is_shown_where_there_is_none() {
+    let mut cluster = Cluster::healthy();
+    cluster.deploy("db", json!({})).wait(60).edit_container(
+        "ben",
+        "db",
+        json!({ "image": "example.com/db:2" }),
+    );
+    cluster.unready(&cluster.first_pod("web")).wait(40);
+    assert_eq!(cluster.problems(), ["not-ready Deployment/web"]);
+    let text = cluster.import().text(&["problems"]);
+    assert!(text.contains("Deployment/shop/db") && !text.contains("nothing that it depends on"), "{text}");
+}
+
+#[test]
+fn a_label_that_puts_a_namespace_under_a_policy_outranks_that_policy() {
+    let refused = |label: &str| {
+        let mut cluster = Cluster::healthy();
+        let selector = json!({ "namespaceSelector": { "matchLabels": { "pci": "yes" } } });
+        cluster.put(
+            "ben",
+            "ValidatingAdmissionPolicyBinding/owners",
+            json!({ "spec": { "matchResources": selector } }),
+        );
+        cluster.put("cho", "Namespace/shop", json!({ "metadata": { "labels": { label: "yes" } } }));
+        cluster
+            .refuse("web", "ValidatingAdmissionPolicy 'owners' with binding 'owners' denied request")
+            .problems()
+    };
+    assert_eq!(refused("pci"), ["pods-refused Deployment/web ← cho Namespace/shop metadata.labels.pci"]);
+    assert_eq!(
+        refused("other"),
+        ["pods-refused Deployment/web ← ben ValidatingAdmissionPolicyBinding/owners"]
+    );
+}
+
+#[test]
+fn a_lost_zone_outranks_the_scaling_that_runs_into_it() {
+    let mut cluster = Cluster::healthy();
+    let first = cluster.first_pod("web");
+    cluster.put("ana", "Node/two", json!({ "status": { "allocatable": { "cpu": "4" } } }));
+    cluster.put("ben", "Node/two", json!({ "spec": { "unschedulable": true } })).wait(600);
+    cluster.put("cho", "Deployment/web", json!({ "spec": { "replicas": 3 } }));
+    let set = first.trim_start_matches("Pod/").trim_end_matches("-a");
+    let second =
+        json!({ "metadata": { "ownerReferences": owner("ReplicaSet", set) }, "spec": cluster.spec(&first) });
+    cluster.put(CONTROLLER, "Pod/second", second).ready("Pod/second");
+    assert_eq!(
+        cluster.unschedulable("web", "1 node(s) didn't match pod topology spread constraints").problems(),
+        ["unschedulable Deployment/web ← ben Node/two spec.unschedulable"]
+    );
+}
+
+#[test]
 fn only_a_policy_that_cuts_a_path_and_a_role_that_loses_a_rule_are_causes() {
     let unready = |name: &str, patch| {
         let mut cluster = Cluster::healthy();
@@ -302,7 +378,7 @@ fn an_operator_s_edit_stands_for_the_edit_of_its_resource() {
         .put("ana", "Deployment/web", json!({ "metadata": { "ownerReferences": owner("Database", "main") } }))
         .wait(600);
     cluster.put("ben", "Database/main", json!({ "spec": { "version": 2 } }));
-    let pod = release(&mut cluster, "system:serviceaccount:operators:database", "2");
+    let pod = cluster.release("system:serviceaccount:operators:database", "2");
     assert_eq!(
         cluster.crash(&pod).problems(),
         ["container-crash Deployment/web ← ben Database/main spec.version"]

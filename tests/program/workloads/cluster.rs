@@ -10,7 +10,8 @@ use crate::support::Reckon;
 
 pub const CONTROLLER: &str = "system:serviceaccount:kube-system:replicaset-controller";
 pub const CONTAINER: &str = "spec.template.spec.containers[name=app]";
-const CLUSTER_WIDE: [&str; 4] = ["Namespace", "Node", "StorageClass", "PriorityClass"];
+const CLUSTER_WIDE: [&str; 5] =
+    ["Namespace", "Node", "StorageClass", "PriorityClass", "ValidatingAdmissionPolicyBinding"];
 
 /// Objects are named `Kind/name`, and are in the namespace `shop`.
 pub struct Cluster {
@@ -97,6 +98,15 @@ impl Cluster {
         let mut container = self.objects[&name]["spec"]["template"]["spec"]["containers"][0].clone();
         json_patch::merge(&mut container, &patch);
         self.put(user, &name, json!({ "spec": { "template": { "spec": { "containers": [container] } } } }))
+    }
+
+    /// Sets the image of `web`, and returns its new pod.
+    pub fn release(&mut self, user: &str, tag: &str) -> String {
+        self.edit_container(user, "web", json!({ "image": format!("example.com/web:{tag}") })).roll_out("web")
+    }
+
+    pub fn spec(&self, name: &str) -> Value {
+        self.objects[name]["spec"].clone()
     }
 
     pub fn delete(&mut self, user: &str, name: &str) -> &mut Self {
@@ -324,13 +334,14 @@ pub fn owner(kind: &str, name: &str) -> Value {
 
 fn api_version(kind: &str) -> &'static str {
     match kind {
-        "Deployment" | "ReplicaSet" => "apps/v1",
+        "Deployment" | "ReplicaSet" | "StatefulSet" => "apps/v1",
         "Job" | "CronJob" => "batch/v1",
         "Ingress" | "NetworkPolicy" => "networking.k8s.io/v1",
         "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
         "PodDisruptionBudget" => "policy/v1",
         "StorageClass" => "storage.k8s.io/v1",
         "PriorityClass" => "scheduling.k8s.io/v1",
+        "ValidatingAdmissionPolicyBinding" => "admissionregistration.k8s.io/v1",
         "Certificate" => "cert-manager.io/v1",
         "Database" => "example.com/v1",
         _ => "v1",

@@ -5,4 +5,5 @@ mod cluster;
 mod daemon;
 mod dumps;
 mod recorded;
+mod remedies;
 mod symptoms;

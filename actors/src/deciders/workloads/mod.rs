@@ -39,7 +39,7 @@ use crate::decider::{
     Change, Decider, Diagnosis, Explanation, Input, Inquiry, ProblemStatus, Refused, Step, Subject,
 };
 use crate::model::kinds::{MIRROR, OWN_GROUP};
-use crate::model::{Key, Kind, Objects};
+use crate::model::{Key, Kind, Object, Objects};
 use crate::store::Ledger;
 
 /// The decider.
@@ -56,6 +56,12 @@ pub struct Workloads {
 pub enum Command {
     /// Says that time has passed in which nothing changed.
     Tick,
+}
+
+/// The objects without which `object` does not work, such as the ConfigMaps of a Deployment.
+pub fn needs(key: &Key, object: &Object) -> BTreeSet<Key> {
+    let resource = Resource::read(key, object);
+    resource.references().into_iter().filter(|it| !it.optional).map(|it| it.target.clone()).collect()
 }
 
 impl Workloads {

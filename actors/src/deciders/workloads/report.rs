@@ -91,13 +91,13 @@ fn headline(index: &Index, key: &Key, symptom: &Symptom) -> String {
         Symptom::EvictionBlocked { .. } => "allows no eviction".into(),
         Symptom::Finalizer { .. } => "is stuck being deleted".into(),
         Symptom::Fight { field, .. } => format!("has two writers fighting over {field}"),
-        _ => pods(index, key),
+        _ => pods(index, key, symptom),
     };
     format!("{} {state}", name(key))
 }
 
 /// How the pods of `key` are doing, as the end of a sentence.
-fn pods(index: &Index, key: &Key) -> String {
+fn pods(index: &Index, key: &Key, symptom: &Symptom) -> String {
     let resource = index.get(key);
     let failure = resource.and_then(|it| it.conditions.if_true("Failed"));
     match (key.kind(), resource.map(|it| &it.body), failure) {
@@ -110,6 +110,9 @@ fn pods(index: &Index, key: &Key) -> String {
             let ready = format!("has {} of {} ready", it.ready.min(desired), count(desired, "pod"));
             match it.current > desired || it.ready >= desired && index.children(key).nth(1).is_some() {
                 true => format!("{ready}, and its rollout cannot finish"),
+                false if it.ready >= desired && symptom.exit().is_some() => {
+                    format!("{ready}, between crashes")
+                }
                 false => ready,
             }
         }
@@ -217,17 +220,17 @@ fn crash(container: &str, exit: &Exit, restarts: u32, probe: Option<&ProbeFailur
     [first].into_iter().chain((!said.is_empty()).then(|| quoting("The last error", said))).collect()
 }
 
+/// A command for a shell. The objects are in one namespace.
+pub(super) fn kubectl(verb: &str, objects: &[&Key]) -> String {
+    let word = |key: &&Key| shell_word(&format!("{}/{}", key.kind().name.to_lowercase(), key.name()));
+    let namespace = objects.first().map(|key| key.namespace()).filter(|name| !name.is_empty());
+    let namespace = namespace.map(|name| format!(" -n {}", shell_word(name))).unwrap_or_default();
+    format!("kubectl {verb} {}{namespace}", objects.iter().map(word).join(" "))
+}
+
 /// `shown_by` is the pod that shows the symptom, or else the object itself.
 fn next_step(key: &Key, symptom: &Symptom, shown_by: &Key) -> String {
-    let kubectl = |verb: &str, key: &Key| {
-        let kind = key.kind().name.to_lowercase();
-        let namespace = (!key.namespace().is_empty()).then(|| format!(" -n {}", shell_word(key.namespace())));
-        format!(
-            "kubectl {verb} {}{}",
-            shell_word(&format!("{kind}/{}", key.name())),
-            namespace.unwrap_or_default()
-        )
-    };
+    let kubectl = |verb: &str, key: &Key| kubectl(verb, &[key]);
     match symptom {
         Symptom::Crash { container, restarts, .. } => {
             let previous = if *restarts > 0 { " --previous" } else { "" };
@@ -251,6 +254,11 @@ fn next_step(key: &Key, symptom: &Symptom, shown_by: &Key) -> String {
         Symptom::EvictionBlocked { .. } => "Lower the budget, or add a replica.".into(),
         Symptom::Finalizer { finalizers, .. } if finalizers.is_empty() && key.kind() == NAMESPACE => {
             "kubectl get apiservices".into()
+        }
+        Symptom::Finalizer { finalizers, .. } if *finalizers == ["kubernetes.io/pvc-protection"] => {
+            "A claim goes with the last pod that uses it. To keep its data, first set its volume's \
+             persistentVolumeReclaimPolicy to Retain."
+                .into()
         }
         Symptom::Finalizer { .. } => {
             "Check the controller that owns the finalizer. Removing it by hand skips its clean-up.".into()

@@ -77,9 +77,12 @@ impl PutBack {
 
     /// Says what applying does not bring back, for an object that is gone.
     fn warn_of_recreation(&mut self, key: &Key) {
-        if key.kind().name == "PersistentVolumeClaim" {
-            self.warnings.push(format!("{key} comes back without its data, unless its volume was retained"));
-        }
+        let lack = match key.kind().name {
+            "PersistentVolumeClaim" => "its data, unless its volume was retained",
+            "Node" => "its machine; a kubelet that still runs registers it when it is restarted",
+            _ => return,
+        };
+        self.warnings.push(format!("{key} comes back without {lack}"));
     }
 }
 

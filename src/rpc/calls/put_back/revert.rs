@@ -1,15 +1,16 @@
 //! One transaction undone, on the objects of today.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
+use reckon_actors::deciders::workloads::needs;
 use reckon_actors::history::{History, Term};
-use reckon_actors::model::kinds::{NAMESPACE, OWN_GROUP, PROBLEM};
+use reckon_actors::model::kinds::{NAMESPACE, OWN_GROUP, POD, PROBLEM};
 use reckon_actors::model::{Fact, Key, Object, Objects, Record, Seq, Source, Transaction, Verb};
-use reckon_actors::words::shell_word;
+use reckon_actors::words::{list, shell_word};
 use reckon_journal::Order;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,10 +18,12 @@ use serde_json::Value;
 use super::{Deletion, PutBack, is_terminating};
 use crate::auth::{Access, User};
 use crate::debugger::event::{Action, Change, Detail, Event, displacer, writes};
+use crate::debugger::fields::{self, overlap};
 use crate::debugger::intent::{self, Class};
+use crate::debugger::manifest;
 use crate::debugger::merge::merge;
+use crate::debugger::replacement::deletion_before;
 use crate::debugger::topic::ObjectRef;
-use crate::debugger::{fields, manifest};
 use crate::k8s::tree::Tree;
 use crate::kinds::Kinds;
 use crate::node::Node;
@@ -74,12 +77,21 @@ impl Call for Revert {
                     "seq {seq} did not change {key}"
                 );
             }
-            let reply = PutBack::default();
-            let mut reversal =
-                Reversal { history: &history, input: &input, today, kinds, user, force, reply };
+            let mut reversal = Reversal {
+                history: &history,
+                input: &input,
+                today,
+                kinds,
+                user,
+                force,
+                needs: BTreeMap::new(),
+                reply: PutBack::default(),
+            };
             for record in reversal.intended(&only)? {
                 reversal.undo(record)?;
             }
+            reversal.bring_back_what_is_needed()?;
+            reversal.warn_of_what_is_in_use();
             Ok(reversal.reply)
         })
         .await
@@ -93,6 +105,8 @@ struct Reversal<'a> {
     kinds: Arc<Kinds>,
     user: User,
     force: bool,
+    /// The objects that are put back, each with what it needed then.
+    needs: BTreeMap<Key, BTreeSet<Key>>,
     reply: PutBack,
 }
 
@@ -128,7 +142,9 @@ impl<'a> Reversal<'a> {
 
     fn undo(&mut self, record: &Record) -> Result<()> {
         let Some(key) = record.fact.key() else { return Ok(()) };
-        let before = self.history.displaced(displacer(self.input, record))?;
+        let deletion = deletion_before(self.history, &self.input.header, record)?;
+        let displacer = deletion.as_ref().map_or(displacer(self.input, record), |it| &it.record);
+        let before = self.history.displaced(displacer)?;
         match (before, record.fact.object()) {
             (None, Some(created)) => self.undo_creation(key, created)?,
             (Some(before), Some(after)) if is_terminating(&before) || !is_terminating(after) => {
@@ -193,6 +209,7 @@ impl<'a> Reversal<'a> {
         {
             self.reply.warn_of_recreation(key);
             self.reply.items.push(manifest::clean(key, before));
+            self.needs.insert(key.clone(), needs(key, before));
         }
         Ok(())
     }
@@ -237,8 +254,49 @@ impl<'a> Reversal<'a> {
         let contested = contested.collect_vec();
         if contested.is_empty() || self.is_clear(key, |path| contested.iter().any(|it| overlap(path, it)))? {
             self.reply.replace(key, &live, manifest, &self.kinds);
+            // A reference that a later edit has taken away does not come back.
+            let restored = &needs(key, before) - &needs(key, after);
+            self.needs.insert(key.clone(), &restored | &(&needs(key, &live) & &needs(key, before)));
         }
         Ok(())
+    }
+
+    /// Kustomize and Helm prune the old ConfigMap once nothing names it. Without it, no pod would start.
+    fn bring_back_what_is_needed(&mut self) -> Result<()> {
+        let reverted = std::mem::take(&mut self.reply.items);
+        for (holder, targets) in self.needs.clone() {
+            for target in targets {
+                if self.today.get(&target).is_some() || self.needs.contains_key(&target) {
+                    continue;
+                }
+                if let Some(then) = self.history.object_at(&target, self.input.header.first.previous())? {
+                    self.reply
+                        .warnings
+                        .push(format!("{holder} needs {target}, which has been deleted since"));
+                    self.needs.insert(target.clone(), BTreeSet::new());
+                    self.undo_deletion(&target, &then)?;
+                }
+            }
+        }
+        self.reply.items.extend(reverted);
+        Ok(())
+    }
+
+    fn warn_of_what_is_in_use(&mut self) {
+        let deleted = BTreeSet::from_iter(self.reply.deletions.iter().map(|it| &it.object));
+        let namespaces = BTreeSet::from_iter(deleted.iter().map(|key| key.namespace()));
+        let may_use = |key: &Key| namespaces.contains("") || namespaces.contains(key.namespace());
+        let staying =
+            self.today.iter().filter(|(key, _)| key.kind() != POD && may_use(key) && !deleted.contains(key));
+        let mut users = BTreeMap::<Key, Vec<&Key>>::new();
+        for (key, object) in staying {
+            let needed = self.needs.get(key).cloned().unwrap_or_else(|| needs(key, object));
+            for target in needed.into_iter().filter(|target| deleted.contains(target)) {
+                users.entry(target).or_default().push(key);
+            }
+        }
+        let warn = |(target, users)| format!("{target} is still needed by {}", list(users, 3));
+        self.reply.warnings.extend(users.into_iter().map(warn));
     }
 
     /// Notes the later edits of the fields that `is_contested` picks. Returns whether to go ahead.
@@ -265,12 +323,4 @@ impl<'a> Reversal<'a> {
         }
         Ok(is_clear || self.force)
     }
-}
-
-/// Whether one path is the other, or lies within it.
-fn overlap(a: &str, b: &str) -> bool {
-    let holds = |outer: &str, inner: &str| {
-        inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-    };
-    holds(a, b) || holds(b, a)
 }

@@ -172,32 +172,36 @@ function showPicture({ actor, object, since, beganAt, causes }, { recorded }) {
 
 /** @param {string} id @param {Problem} problem */
 function diagnosis(id, problem) {
-  const { causes, follows, lastWorked, alsoChanged, alsoChangedCount, unknown } = problem;
+  const { causes, editedAgain, awaitsRestart, remedy, follows, lastWorked, alsoChanged, alsoChangedCount, unknown } =
+    problem;
   const [isOpen, open] = remembered(`other edits ${id}`, false);
   // Both sides of a fight, and all that came in one transaction, are the cause together.
   const end = causes.findIndex((cause) => !cause.certain && cause.seq !== causes[0].seq);
   const leading = end < 0 ? causes : causes.slice(0, end);
-  const latest = laterEdit(problem);
+  const latest = laterEdit(problem) ?? editedAgain.at(0);
   const unlikely = causes.slice(leading.length);
-  const bystanders = alsoChanged.filter((it) => it !== latest);
-  const others = unlikely.length + alsoChangedCount - (latest ? 1 : 0);
-  const lead = causes.length > 0 ? "Also changed" : "Changed in ways that do not bear on it";
+  const bystanders = alsoChanged.filter((it) => it.seq !== latest?.seq);
+  const others = unlikely.length + alsoChangedCount - (alsoChanged.length - bystanders.length);
   const unread = alsoChangedCount - alsoChanged.length;
   const unchanged = `nothing that it depends on has changed${lastWorked ? ` since ${dated(lastWorked)}` : ""}`;
   const unexplained = follows
     ? `Its cause is that of the problem of ${named(follows)}.`
     : unknown.length > 0
       ? "No recorded change explains it."
-      : `No change explains it: ${unchanged}.`;
+      : alsoChangedCount > 0
+        ? "No change explains it, as far as the objects show."
+        : `No change explains it: ${unchanged}.`;
+  const verdict = awaitsRestart ? "which no failing pod has run with yet" : "which left it broken";
   return [
-    latest && edit(id, "Last edit, which left it broken", latest),
+    latest && edit(id, `Last edit, ${verdict}`, latest),
     some(`causes ${id}`, leading, 2, (it) =>
       cause(id, it.certain ? "Cause" : it === causes[0] ? "Likely cause" : "Together with", it),
     ),
     causes.length === 0 && html("p", {}, unexplained),
     unknown.map((sentence) => notice(sentence)),
-    others > 0 && !isOpen && more(`${lead}: ${count(others, "edit")}`, () => open(true)),
-    isOpen && unlikely.map((it) => cause(id, "Less likely", it)),
+    remedy.map((command, at) => html("p.next", {}, html("b", {}, at === 0 ? "Next: " : "Then: "), advice(command))),
+    others > 0 && !isOpen && more(`Also changed: ${count(others, "edit")}`, () => open(true)),
+    isOpen && unlikely.map((it) => cause(id, "Also possible", it)),
     isOpen && bystanders.map((it) => edit(id, "Also changed", it)),
     isOpen && unread > 0 && html("p.muted", {}, `The list of changes has ${count(unread, "earlier edit")}.`),
   ];

@@ -198,10 +198,9 @@ impl Search<'_> {
         else {
             return;
         };
-        let hosts = self.hosts();
+        let services = self.called_services();
         let client = self.pods(self.subject.namespace(), &labels);
-        let called = self.inquiry.objects.of_kind(SERVICE).filter(|(key, _)| hosts.include(key));
-        let called = called.filter_map(|(key, _)| Some((key, self.read(key)?))).collect_vec();
+        let called = services.iter().filter_map(|key| Some((key, self.read(key)?))).collect_vec();
         for edit in edits {
             let is_cut = |(key, resource): &&(&Key, Resource)| {
                 let Some(service) = resource.service() else { return false };

@@ -1,12 +1,13 @@
 //! Pods that the API server refuses to create. Its message names who refused.
 
 use itertools::Itertools;
+use serde::Deserialize;
 
 use super::search::{Rank, Search, name_after};
-use crate::deciders::workloads::api::{Body, Resource};
+use crate::deciders::workloads::api::{Body, Resource, selects};
 use crate::deciders::workloads::kinds::*;
 use crate::deciders::workloads::report::name;
-use crate::model::Key;
+use crate::model::{Key, LabelSelector, Object};
 
 const OF_LIMIT_RANGES: [&str; 3] = [" usage per ", "limit to request ratio", "must be less than or equal to"];
 const OF_SECURITY: [&str; 7] =
@@ -40,6 +41,27 @@ impl Search<'_> {
     fn guard(&mut self, key: &Key, paths: &[&str], reason: &str) {
         for edit in self.edits_before_onset(key).iter().filter(|edit| !edit.is_deletion()) {
             self.blame_at(Rank::Named, edit, paths, reason);
+        }
+    }
+
+    /// The edit of the namespace's labels since which `guard` applies to it, by the selector at `pointer`.
+    fn opted_in(&mut self, guard: &Key, pointer: &str) {
+        let guard_object = self.inquiry.objects.get(guard).map(Object::to_value);
+        let selector = guard_object.and_then(|it| LabelSelector::deserialize(it.pointer(pointer)?).ok());
+        let Some(selector) = selector else { return };
+        let namespace = NAMESPACE.key("", self.subject.namespace());
+        let is_selected = |version: &Option<Object>| {
+            version.as_ref().map(|it| selects(&selector, &Resource::read(&namespace, it).meta.labels))
+        };
+        for edit in self.edits_before_onset(&namespace) {
+            if is_selected(&edit.before) == Some(false) && is_selected(&edit.after) == Some(true) {
+                let reason = format!(
+                    "It put the namespace under {} {}, which the error names.",
+                    guard.kind().name,
+                    guard.name()
+                );
+                self.blame_at(Rank::Named, &edit, &["metadata.labels"], reason);
+            }
         }
     }
 
@@ -84,6 +106,8 @@ impl Search<'_> {
                 self.through(&service.target, Rank::Named, &link);
             }
             self.guard(key, &[&format!("webhooks[name={webhook}]")], "The error names this webhook.");
+            let place = all.0.iter().position(|it| it.name == webhook).unwrap_or_default();
+            self.opted_in(key, &format!("/webhooks/{place}/namespaceSelector"));
         }
     }
 
@@ -92,11 +116,13 @@ impl Search<'_> {
         if let Some(webhook) = name_after(message, "admission webhook ") {
             self.webhook(webhook, false);
         }
-        for (lead, kind) in
-            [("ValidatingAdmissionPolicy ", ADMISSION_POLICY), ("with binding ", ADMISSION_BINDING)]
-        {
-            if let Some(named) = name_after(message, lead) {
-                self.guard(&kind.key("", named), &["spec"], "The error names it.");
+        for (lead, kind, selector) in [
+            ("ValidatingAdmissionPolicy ", ADMISSION_POLICY, "/spec/matchConstraints/namespaceSelector"),
+            ("with binding ", ADMISSION_BINDING, "/spec/matchResources/namespaceSelector"),
+        ] {
+            if let Some(key) = name_after(message, lead).map(|name| kind.key("", name)) {
+                self.guard(&key, &["spec"], "The error names it.");
+                self.opted_in(&key, selector);
             }
         }
         if self.has(Rank::Certain) {

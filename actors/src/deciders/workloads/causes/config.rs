@@ -65,8 +65,7 @@ impl Search<'_> {
         let target = &references[0].target;
         let edits = self.edits_between(target, since.unwrap_or(self.shortly_before()), self.onset.seen);
         let good = edits.last().and_then(|edit| edit.before.as_ref()).map(fields::content);
-        let current = self.inquiry.objects.get(target).map(fields::content);
-        let mut differences = fields::changes(good.as_ref(), current.as_ref());
+        let mut differences = self.differences(target, good.as_ref());
         differences.retain(|field| references.iter().any(|reference| reads(reference, field)));
         let is_mounted = references.iter().any(|it| it.usage == Usage::Volume);
 

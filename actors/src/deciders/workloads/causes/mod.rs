@@ -11,6 +11,7 @@ mod origin;
 mod others;
 mod placement;
 mod references;
+mod restart;
 mod search;
 mod start;
 mod template;

@@ -37,7 +37,7 @@ impl Search<'_> {
                 || COMPLAINTS.iter().any(|(said, fields)| message.contains(said) && field.is_in(fields));
             is_named.then(|| (Rank::Named, "The scheduler's reasons are about this.".to_owned()))
         });
-        self.lost_nodes();
+        self.lost_nodes(message);
         if OF_CROWDING.iter().any(|said| message.contains(said)) {
             self.more_replicas("It asked for more pods than there is room for.");
         }
@@ -84,8 +84,14 @@ impl Search<'_> {
     }
 
     /// Nodes that the pods fitted and no longer do, so that the others are too full.
-    fn lost_nodes(&mut self) {
-        for edit in self.edits_before_onset(&NODE.key("", "")) {
+    fn lost_nodes(&mut self, message: &str) {
+        let nodes = NODE.key("", "");
+        // A lost zone leaves room for some more pods, so the last good one does not clear it.
+        let edits = match message.contains("topology spread") {
+            true => self.edits_between(&nodes, self.good_revision(), self.onset.seen),
+            false => self.edits_before_onset(&nodes),
+        };
+        for edit in edits {
             let Some(template) = &self.template else { return };
             let fitted = |node: Option<&Object>| node.is_some_and(|node| fits(template, &edit.key, node));
             if !fitted(edit.before.as_ref())

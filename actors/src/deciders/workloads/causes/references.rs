@@ -105,7 +105,7 @@ impl Search<'_> {
                 Rank::Creation,
                 &edit,
                 [],
-                "It created the Service, whose selector has matched no workload since.",
+                "It created the Service, which has had no pods to select since.",
             ),
             false => self.blame(
                 Rank::Certain,
@@ -131,7 +131,7 @@ impl Search<'_> {
         };
         let Some(edit) = self.last_break(&[key.clone(), workload.clone()], is_declared) else { return };
         let fields = edit.fields.iter().filter(|field| field.path.contains(".ports"));
-        let reason = format!("Until then, {} sent to no port that its pods do not declare.", name(key));
+        let reason = format!("Until then, the pods declared the port that {} sends to.", name(key));
         self.blame(Rank::Certain, &edit, fields, reason);
     }
 
@@ -146,7 +146,7 @@ impl Search<'_> {
                 self.blame(Rank::Related, edit, fields, format!("{} gets its volume from it.", name(claim)));
             }
         }
-        for edit in self.edits(claim, self.shortly_before()).iter().filter(|edit| edit.is_creation()) {
+        for edit in self.edits(claim, self.shortly_before()).iter().filter(|edit| edit.makes_object()) {
             self.blame(Rank::Creation, edit, [], "It created the claim, which has never been bound.");
         }
     }

@@ -175,8 +175,10 @@ impl<'a> Search<'a> {
 
         let last_worked = self.onset.last_good.as_ref().map(|good| good.created);
         let since = last_worked.or(causes.first().map(|it| it.edit.time)).unwrap_or(self.shortly_before());
-        let dependencies =
-            [self.subject].into_iter().chain(self.references.iter().map(|it| &it.target)).unique();
+        // That a backend was released is too little to blame it, but is worth knowing where nothing else is.
+        let backends = if causes.is_empty() { self.backends() } else { Vec::new() };
+        let references = self.references.iter().map(|it| &it.target);
+        let dependencies = [self.subject].into_iter().chain(references).chain(&backends).unique();
         let edits = dependencies.map(|key| self.edits(key, after(since, SignedDuration::from_secs(1))));
         let is_bystander = |edit: &Rc<Edit>| {
             !edit.is_by_control_plane
@@ -184,7 +186,14 @@ impl<'a> Search<'a> {
                 && causes.iter().all(|it| it.edit.seq != edit.seq)
         };
         let bystanders = edits.kmerge_by(|a, b| a.seq > b.seq).filter(is_bystander).collect();
-        Diagnosis { causes, bystanders, last_worked, follows: self.follows }
+        Diagnosis {
+            awaits_restart: causes.first().is_some_and(|cause| self.awaits_restart(cause)),
+            restart: causes.first().and_then(|cause| self.restart(cause)),
+            causes,
+            bystanders,
+            last_worked,
+            follows: self.follows,
+        }
     }
 }
 

@@ -1,10 +1,14 @@
 //! Pods that do not start, and those that start and do not work.
 
+use std::rc::Rc;
+
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::search::{Rank, Search};
 use super::template::TemplateField;
+use crate::decider::Edit;
 use crate::deciders::workloads::api::{Named, Reference, Usage, parse};
 use crate::deciders::workloads::kinds::{LIMIT_RANGE, SECRET, SERVICE_ACCOUNT};
 use crate::deciders::workloads::report::name;
@@ -79,9 +83,13 @@ impl Search<'_> {
         let message = message.to_lowercase();
         let is_denied = DENIALS.iter().any(|it| message.contains(it));
         let is_absent = !is_denied && ABSENCES.iter().any(|it| message.contains(it));
+        let first_attempt = self.first_attempt();
         let judge = |field: &TemplateField<'_>| {
             let [before, after] = [&field.change.before, &field.change.after].map(|it| it.as_ref()?.as_str());
             let (rank, reason) = if field.is_in(&["image"]) && after == Some(image) {
+                if first_attempt.is_some() {
+                    return None;
+                }
                 let is_same_repository = before.map(repository) == Some(repository(image));
                 let rank = if is_denied && is_same_repository { Rank::Image } else { Rank::Named };
                 (if is_absent { Rank::Certain } else { rank }, "It set the image that cannot be pulled.")
@@ -100,11 +108,29 @@ impl Search<'_> {
         };
         // The image is in the error, so a later edit than the first bad one can be told apart.
         self.template_edits_between(self.good_revision(), Timestamp::MAX, &judge);
+        if let Some((edit, path)) = &first_attempt {
+            let rank = if is_denied { Rank::Image } else { Rank::Named };
+            self.blame_at(rank, edit, &[path], "No image of this container has been pulled since.");
+        }
         if is_denied || message.is_empty() {
             self.pull_secrets();
         }
         self.spec_edits();
         self.creation();
+    }
+
+    /// Where the image was changed again while pulls failed, the edit with which they began to, and its field.
+    fn first_attempt(&self) -> Option<(Rc<Edit>, String)> {
+        let ending = format!("[name={}].image", self.symptom.container()?);
+        let edits = self.own_edits(self.good_revision(), Timestamp::MAX);
+        let image = |edit: &Rc<Edit>| edit.fields.iter().find(|it| it.path.ends_with(&ending)).cloned();
+        let changes = edits.iter().filter_map(|edit| Some((edit, image(edit)?))).collect_vec();
+        let good = &changes.last()?.1.before;
+        let (attempts, earlier) =
+            changes.split_at(changes.iter().position(|(edit, _)| edit.may_precede(self.first_bad_pod()))?);
+        let has_stayed_bad = !attempts.is_empty() && attempts.iter().all(|(_, image)| image.after != *good);
+        let (edit, image) = earlier.first().filter(|_| has_stayed_bad)?;
+        Some((Rc::clone(edit), image.path.clone()))
     }
 
     /// A node keeps its images, so pods may have started well since the credentials broke.

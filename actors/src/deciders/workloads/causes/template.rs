@@ -105,7 +105,7 @@ impl Search<'_> {
     }
 
     /// When the first bad pod took its template.
-    fn first_bad_pod(&self) -> Timestamp {
+    pub(super) fn first_bad_pod(&self) -> Timestamp {
         self.onset
             .first_bad
             .as_ref()
@@ -129,10 +129,9 @@ impl Search<'_> {
         judge: &impl Fn(&TemplateField<'_>) -> Option<(Rank, String)>,
     ) -> Outcome {
         let prefix = PodTemplate::path_in(self.subject);
-        let edits = self.edits_between(self.subject, since, until);
+        let edits = self.own_edits(since, until);
         let good = edits.iter().rev().find_map(|edit| edit.before.as_ref()).map(fields::content);
-        let now = self.inquiry.objects.get(self.subject).map(fields::content);
-        let differences = fields::changes(good.as_ref(), now.as_ref());
+        let differences = self.differences(self.subject, good.as_ref());
         let mut outcome = Outcome::Untouched;
         for edit in &edits {
             let changed = edit.fields.iter().filter_map(|change| TemplateField::of(prefix, change));
@@ -149,6 +148,12 @@ impl Search<'_> {
             }
         }
         outcome
+    }
+
+    /// The subject's edits in that time, without those of an earlier object of its name.
+    pub(super) fn own_edits(&self, since: Timestamp, until: Timestamp) -> Vec<Rc<Edit>> {
+        let edits = self.edits_between(self.subject, since, until);
+        edits.into_iter().take_while_inclusive(|edit| !edit.makes_object()).collect()
     }
 
     /// The template's part in a failure at run time.
@@ -191,13 +196,13 @@ impl Search<'_> {
 
     /// A workload that has never worked was broken by its creation, if nothing else explains it.
     pub(super) fn creation(&mut self) {
-        let is_new = |edit: &Rc<Edit>| edit.is_creation() && edit.time >= self.shortly_before();
+        let is_new = |edit: &Rc<Edit>| edit.makes_object() && edit.time >= self.shortly_before();
         let creation = self.edits(self.subject, self.shortly_before()).into_iter().find(is_new);
         if let Some(edit) = creation.filter(|_| self.onset.last_good.is_none()) {
             let reason = if self.subject.kind() == JOB {
                 "It created the Job."
             } else {
-                "No pod has worked since it was created."
+                "It is new, and none of its pods has worked for long."
             };
             self.blame(Rank::Creation, &edit, [], reason);
         }

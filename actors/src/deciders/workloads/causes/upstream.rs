@@ -6,9 +6,10 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use super::search::{Rank, Search};
+use super::search::{Rank, SLACK, Search};
 use crate::decider::{ProblemStatus, Suspect};
-use crate::deciders::workloads::kinds::{CONFIG_MAP, SERVICE};
+use crate::deciders::workloads::api::{Body, PodTemplate};
+use crate::deciders::workloads::kinds::{CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SERVICE, STATEFUL_SET};
 use crate::deciders::workloads::memory::after;
 use crate::deciders::workloads::report::{Evidence, name};
 use crate::model::Key;
@@ -17,35 +18,10 @@ pub(super) const MAX_DEPTH: u8 = 2;
 /// What breaks later than this after a workload did is not its cause.
 const MAX_LAG: SignedDuration = SignedDuration::from_secs(60);
 
-/// The words in a workload's configuration that may be host names.
-pub(super) struct Hosts<'a> {
-    namespace: &'a str,
-    words: BTreeSet<String>,
-}
-
-impl Hosts<'_> {
-    /// Whether one of them resolves to `service`, or to one of its pods.
-    pub fn include(&self, service: &Key) -> bool {
-        let is_near = service.namespace() == self.namespace;
-        self.words.iter().any(|word| {
-            let labels = word.split('.').take_while(|label| *label != "svc").collect_vec();
-            match labels[..] {
-                [.., name, namespace] if (name, namespace) == (service.name(), service.namespace()) => {
-                    labels.len() <= 3
-                }
-                [name] => is_near && name == service.name(),
-                [pod, name] => {
-                    is_near && name == service.name() && pod.ends_with(|it: char| it.is_ascii_digit())
-                }
-                _ => false,
-            }
-        })
-    }
-}
-
 impl<'a> Search<'a> {
-    /// A Secret's values are never read, so a name in one is not seen.
-    pub(super) fn hosts(&self) -> Hosts<'a> {
+    /// The Services that the pods' configuration may name. A Secret's values are never read, so a name in one is
+    /// not seen.
+    pub(super) fn called_services(&self) -> BTreeSet<Key> {
         let containers = self.template.iter().flat_map(|template| template.spec.all_containers());
         let given =
             containers.flat_map(|it| it.env.iter().map(|it| &it.value).chain(&it.command).chain(&it.args));
@@ -61,7 +37,23 @@ impl<'a> Search<'a> {
         let words = texts
             .iter()
             .flat_map(|text| text.split(|it: char| !it.is_ascii_alphanumeric() && !".-_".contains(it)));
-        Hosts { namespace: self.subject.namespace(), words: words.map(str::to_owned).collect() }
+        words.flat_map(|word| services_behind(word, self.subject.namespace())).collect()
+    }
+
+    /// The Services that the pods are configured to call, and the workloads behind those.
+    pub(super) fn backends(&self) -> Vec<Key> {
+        let objects = self.inquiry.objects;
+        let mut backends = Vec::new();
+        for key in self.called_services() {
+            let Some(Body::Service(service)) = self.read(&key).map(|it| it.body) else { continue };
+            let kinds = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET];
+            let near = kinds.into_iter().flat_map(|kind| objects.within(kind.in_namespace(key.namespace())));
+            let selected = near
+                .filter(|(key, it)| PodTemplate::of(key, it).is_some_and(|it| service.selects(it.labels())));
+            backends.extend(selected.map(|(key, _)| key.clone()));
+            backends.push(key);
+        }
+        backends
     }
 
     /// From when on a change that acts on running pods can be the cause.
@@ -71,20 +63,22 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn upstream_services(&mut self) {
-        let hosts = self.hosts();
+        let called = self.called_services();
         let troubled =
             self.inquiry.standing.iter().flat_map(|it| [&it.object].into_iter().chain(&it.related));
         let troubled = troubled.filter(|key| key.kind() == SERVICE && !self.problem.related.contains(key));
-        for service in troubled.filter(|key| hosts.include(key)).unique().collect_vec() {
-            self.through(
-                service,
-                Rank::Upstream,
-                &format!("Its configuration names {}, which is broken.", name(service)),
-            );
+        for service in troubled.filter(|key| called.contains(key)).unique().collect_vec() {
+            // A pod that started after the Service broke, and worked, does without it.
+            let is_needed = |(_, seen): (_, Timestamp)| {
+                self.onset.last_good.as_ref().is_none_or(|good| good.started <= after(seen, SLACK))
+            };
+            if self.earlier_problem(service).is_some_and(is_needed) {
+                self.through(service, Rank::Upstream, &format!("Its configuration names {}.", name(service)));
+            }
         }
         let edits =
             self.edits_between(&SERVICE.key("", ""), self.acting_since(), after(self.onset.seen, MAX_LAG));
-        for edit in edits.iter().filter(|edit| hosts.include(&edit.key)) {
+        for edit in edits.iter().filter(|edit| called.contains(&edit.key)) {
             let reason = format!("Its configuration names {}.", name(&edit.key));
             let is_address = |path: &str| {
                 path.ends_with(".port") || path.ends_with(']') || !path.starts_with("spec.ports")
@@ -98,22 +92,26 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Takes over the causes of the problem that `other` has or shares.
-    pub(super) fn through(&mut self, other: &Key, rank: Rank, link: &str) {
+    /// The problem that `other` has or shares, and when it showed, unless that was well after this one.
+    fn earlier_problem(&self, other: &Key) -> Option<(&'a ProblemStatus, Timestamp)> {
         let is_about = |it: &&ProblemStatus| {
             it.object != *self.subject && (it.object == *other || it.related.contains(other))
         };
-        let came_first = |it: &&ProblemStatus| {
-            let evidence = it.evidence.as_ref().and_then(|it| Evidence::deserialize(it).ok());
-            evidence.is_some_and(|it| it.onset.seen <= after(self.onset.seen, MAX_LAG))
-        };
-        let Some(problem) = self.inquiry.standing.iter().filter(is_about).find(came_first) else { return };
+        self.inquiry.standing.iter().filter(is_about).find_map(|problem| {
+            let Evidence { onset, .. } = Evidence::deserialize(problem.evidence.as_ref()?).ok()?;
+            (onset.seen <= after(self.onset.seen, MAX_LAG)).then_some((problem, onset.seen))
+        })
+    }
+
+    /// Takes over the causes of the problem that `other` has or shares.
+    pub(super) fn through(&mut self, other: &Key, rank: Rank, link: &str) {
+        let Some((problem, _)) = self.earlier_problem(other) else { return };
         let Some(depth) = self.depth.checked_sub(1) else { return };
         let diagnosis = super::diagnose_within(problem, &self.inquiry, depth).unwrap_or_default();
         self.follows.get_or_insert(diagnosis.follows.unwrap_or_else(|| problem.object.clone()));
         // The others are less likely even for that problem.
         if let Some(cause) = diagnosis.causes.into_iter().next() {
-            let reason = format!("{link} {}", cause.reason);
+            let reason = format!("{link} This change is behind the problem of {}.", name(&problem.object));
             self.candidates.push((rank, Suspect { reason, is_certain: false, ..cause }));
         }
     }
@@ -123,5 +121,17 @@ impl<'a> Search<'a> {
         if self.inquiry.standing.iter().any(|problem| problem.object == *other) {
             self.follows = Some(other.clone());
         }
+    }
+}
+
+/// The Services to which, or to one of whose pods, `host` may resolve from `namespace`.
+fn services_behind(host: &str, namespace: &str) -> Vec<Key> {
+    match host.split('.').take_while(|label| *label != "svc").collect_vec()[..] {
+        [name] => vec![SERVICE.key(namespace, name)],
+        [pod, name] if pod.ends_with(|it: char| it.is_ascii_digit()) => {
+            vec![SERVICE.key(namespace, name), SERVICE.key(name, pod)]
+        }
+        [name, elsewhere] | [_, name, elsewhere] => vec![SERVICE.key(elsewhere, name)],
+        _ => Vec::new(),
     }
 }
