@@ -52,6 +52,8 @@ pub(super) struct Search<'a> {
     /// The subject's, or for a kind that has none, that of its failing pod.
     pub template: Option<PodTemplate>,
     pub references: Vec<Reference>,
+    /// What the pods call, if its edits are worth listing.
+    pub backends: Vec<Key>,
     pub depth: u8,
     pub follows: Option<Key>,
     pub candidates: Vec<(Rank, Suspect)>,
@@ -82,6 +84,7 @@ impl<'a> Search<'a> {
             onset,
             template,
             references,
+            backends: Vec::new(),
             depth,
             follows: None,
             candidates: Vec::new(),
@@ -175,10 +178,8 @@ impl<'a> Search<'a> {
 
         let last_worked = self.onset.last_good.as_ref().map(|good| good.created);
         let since = last_worked.or(causes.first().map(|it| it.edit.time)).unwrap_or(self.shortly_before());
-        // That a backend was released is too little to blame it, but is worth knowing where nothing else is.
-        let backends = if causes.is_empty() { self.backends() } else { Vec::new() };
         let references = self.references.iter().map(|it| &it.target);
-        let dependencies = [self.subject].into_iter().chain(references).chain(&backends).unique();
+        let dependencies = [self.subject].into_iter().chain(references).chain(&self.backends).unique();
         let edits = dependencies.map(|key| self.edits(key, after(since, SignedDuration::from_secs(1))));
         let is_bystander = |edit: &Rc<Edit>| {
             !edit.is_by_control_plane

@@ -32,6 +32,10 @@ impl Search<'_> {
             self.upstream_services();
             self.permissions();
             self.network_policies();
+            // That a backend was released is too little to blame it, but is worth knowing where nothing else is.
+            if self.candidates.is_empty() {
+                self.backends = self.find_backends();
+            }
         }
         self.creation();
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
+use memchr::memmem;
 use serde::Deserialize;
 
 use super::search::{Rank, SLACK, Search};
@@ -12,7 +13,7 @@ use crate::deciders::workloads::api::{Body, PodTemplate};
 use crate::deciders::workloads::kinds::{CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SERVICE, STATEFUL_SET};
 use crate::deciders::workloads::memory::after;
 use crate::deciders::workloads::report::{Evidence, name};
-use crate::model::Key;
+use crate::model::{Key, Object};
 
 pub(super) const MAX_DEPTH: u8 = 2;
 /// What breaks later than this after a workload did is not its cause.
@@ -41,13 +42,16 @@ impl<'a> Search<'a> {
     }
 
     /// The Services that the pods are configured to call, and the workloads behind those.
-    pub(super) fn backends(&self) -> Vec<Key> {
+    pub(super) fn find_backends(&self) -> Vec<Key> {
         let objects = self.inquiry.objects;
         let mut backends = Vec::new();
         for key in self.called_services() {
             let Some(Body::Service(service)) = self.read(&key).map(|it| it.body) else { continue };
             let kinds = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET];
             let near = kinds.into_iter().flat_map(|kind| objects.within(kind.in_namespace(key.namespace())));
+            // Most lack one of the values anywhere in their text, and need not be parsed.
+            let has = |object: &Object, text: &str| memmem::find(object.bytes(), text.as_bytes()).is_some();
+            let near = near.filter(|(_, it)| service.selector.iter().all(|(_, value)| has(it, value)));
             let selected = near
                 .filter(|(key, it)| PodTemplate::of(key, it).is_some_and(|it| service.selects(it.labels())));
             backends.extend(selected.map(|(key, _)| key.clone()));
