@@ -1,11 +1,12 @@
 //! What a cluster would make of a manifest in a pull request: how it is applied, and why it is refused.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
-use reckon_actors::model::LAST_APPLIED;
 use reckon_actors::model::kinds::{GATEWAY_GROUP, OWN_GROUP, SECRET};
-use serde_json::{Map, Value};
+use reckon_actors::model::{LAST_APPLIED, is_made_up_uid};
+use serde_json::{Map, Value, json};
 
 use super::built_in::Completeness;
 use super::check_built_in;
@@ -52,6 +53,8 @@ pub fn refusals(resource: &Resource, object: &Value, stored: Option<&Value>) -> 
         let is_known = resource.is_built_in() || resource.origin == Origin::Defined;
         return is_known.then(|| vec![Cause::unsupported("apiVersion", &object["apiVersion"], &served)]);
     };
+    let stored = stored.filter(|_| !is_made_anew(object)).map(|stored| as_in_cluster(resource, stored));
+    let stored = stored.as_deref();
     let mut faults = match resource.is_built_in() {
         true => check_built_in(resource, object, stored),
         false => schema.validate(object, stored.map_or(Past::None, Past::Stored)),
@@ -62,6 +65,24 @@ pub fn refusals(resource: &Resource, object: &Value, stored: Option<&Value>) -> 
     faults.retain(|fault| !fault.field.starts_with("status") && !is_about_values(fault));
     excuse_variables(&mut faults, object);
     Some(faults)
+}
+
+/// Whether the tool that deploys `object` deletes it first, so that nothing in it is immutable.
+fn is_made_anew(object: &Value) -> bool {
+    let annotation = |name: &str| object["metadata"]["annotations"][name].text();
+    !annotation("helm.sh/hook").is_empty()
+        || !annotation("argocd.argoproj.io/hook").is_empty()
+        || annotation("argocd.argoproj.io/sync-options").contains("Force=true")
+        || annotation("kustomize.toolkit.fluxcd.io/force").eq_ignore_ascii_case("enabled")
+}
+
+/// A claim from a file has no status. In a cluster it is bound, and so can grow.
+fn as_in_cluster<'a>(resource: &Resource, stored: &'a Value) -> Cow<'a, Value> {
+    let mut stored = Cow::Borrowed(stored);
+    if resource.id().name == "PersistentVolumeClaim" && is_made_up_uid(stored["metadata"]["uid"].text()) {
+        stored.to_mut()["status"] = json!({ "phase": "Bound" });
+    }
+    stored
 }
 
 /// `live` after `kubectl apply` of `manifest`. It keeps what the server and other writers set.

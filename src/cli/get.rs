@@ -71,7 +71,7 @@ impl Args {
                     context.call(Tabulate { get: get(kind), wide: context.options.full }).await?,
                 ));
             }
-            return context.print_text(|page| render(page, &tables, is_doubtful));
+            return context.print_text(|page| render(page, &tables, namespace.as_deref(), is_doubtful));
         }
         let mut items = Vec::new();
         for kind in &kinds {
@@ -94,10 +94,12 @@ impl Args {
     }
 }
 
-fn render(page: &mut Page, tables: &[(&String, Rows)], is_doubtful: bool) {
+fn render(page: &mut Page, tables: &[(&String, Rows)], namespace: Option<&str>, is_doubtful: bool) {
     if tables.iter().all(|(_, table)| table.rows.is_empty()) {
         let unknown = "No objects are recorded; whether the cluster has any is not known.";
-        return say!(page, if is_doubtful { unknown } else { "No objects found." });
+        let namespace = namespace.filter(|_| tables.iter().any(|(_, table)| table.namespaced));
+        let place = namespace.map(|name| format!(" in namespace {name}")).unwrap_or_default();
+        return say!(page, if is_doubtful { unknown.into() } else { format!("No objects found{place}.") });
     }
     for (kind, table) in tables.iter().filter(|(_, table)| !table.rows.is_empty()) {
         page.gap();

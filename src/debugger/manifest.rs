@@ -132,12 +132,17 @@ fn last_applied(metadata: &Value) -> Value {
 ///
 /// `kubectl apply` removes only what its own last apply set. Any other field needs a `null`. An item of a merged
 /// list cannot be named so, and `$patch: delete` gets lost on the way, so then `live` is applied first.
+/// So it is for an annotation, whose `null` kubectl turns into an empty text.
 pub(crate) fn replacing(mut manifest: Value, key: &Key, live: &Object, kinds: &Kinds) -> Vec<Value> {
     let built_in = kinds.by_kind(key.kind()).filter(|resource| resource.is_built_in());
     let schema = built_in.map_or(Schema::anything(), |resource| resource.preferred().schema());
     let applied = last_applied(&live.to_value()["metadata"]);
     let live = clean(key, live);
-    let leaves_items = mark_removals(&mut manifest, &live, &applied, schema);
+    let mut leaves_items = mark_removals(&mut manifest, &live, &applied, schema);
+    if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
+        leaves_items |= annotations.values().any(Value::is_null);
+        annotations.retain(|_, value| !value.is_null());
+    }
     leaves_items.then_some(live).into_iter().chain([manifest]).collect()
 }
 

@@ -5,13 +5,10 @@ use reckon_actors::history::{self, History, Term};
 use reckon_actors::model::{Entry, Fact, Header, Record};
 use reckon_journal::Order;
 
-use super::author::{Author, Part};
-
 /// Time enough to edit a file between `kubectl delete` and `kubectl apply`.
 const MAX_ABSENCE: SignedDuration = SignedDuration::from_mins(5);
 
-/// The deletion that the creation `record` makes up for. If one user deletes and another brings back, those
-/// are two changes.
+/// The deletion that the creation `record` makes up for.
 pub(crate) fn deletion_before(
     history: &History,
     header: &Header,
@@ -24,10 +21,7 @@ pub(crate) fn deletion_before(
     else {
         return Ok(None);
     };
-    let deleter = Author::of(history, &deletion.header, &deletion.record, Part::Rest)?.user;
-    let creator = Author::of(history, header, record, Part::Rest)?.user;
-    let is_by_one_user = deleter.zip(creator).is_none_or(|(deleter, creator)| deleter == creator);
     let old = history.displaced(&deletion.record)?;
     let can_be_compared = old.is_some_and(|old| !old.content_is_unknown() && !new.content_is_unknown());
-    Ok((is_by_one_user && can_be_compared).then_some(deletion))
+    Ok(can_be_compared.then_some(deletion))
 }

@@ -83,6 +83,10 @@ impl Repository {
             .filter_map(|((path, _), manifests)| Some((path.as_path(), manifests.as_ref().err()?)))
     }
 
+    pub fn has_rendered(&self, root: &Path) -> bool {
+        self.roots.iter().any(|((path, _), manifests)| path == root && manifests.is_ok())
+    }
+
     /// The manifests of all roots but those in `except`.
     pub fn take_manifests(&mut self, except: &[&Path]) -> Vec<Manifest> {
         let roots = mem::take(&mut self.roots).into_iter();

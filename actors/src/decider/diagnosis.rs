@@ -83,6 +83,8 @@ pub struct Diagnosis {
     pub awaits_restart: bool,
     /// The command that brings an edit of the first cause to what fails, where Kubernetes does not.
     pub restart: Option<String>,
+    /// Why a change may have been missed, in sentences.
+    pub unknown: Vec<String>,
 }
 
 impl Edit {

@@ -44,7 +44,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
         ensure!(!self.feed.is_empty(), Usage("name a PATH to plan, --delete or --catalog".into()));
-        let Sides { feed, base, mut notes, unknowns } = sides::read(self.feed, self.base, self.render)?;
+        let Sides { feed, base, mut notes, unknowns, rejected } =
+            sides::read(self.feed, self.base, self.render)?;
         if !context.target().exists() {
             let data = context.options.data.display();
             notes.push(format!("there is no data directory at {data}, so only the files were considered"));
@@ -53,6 +54,7 @@ impl Args {
         let mut planned = context.call(Plan { feed, base, at: self.at }).await?;
         planned.outcome.warnings.splice(0..0, notes);
         planned.unknowns.splice(0..0, unknowns);
+        planned.outcome.rejected.splice(0..0, rejected);
         if matches!(context.options.output, Output::Text | Output::Markdown) {
             planned.lead_with_origins();
         }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use crate::admission::Feed;
 use crate::cli::feed;
+use crate::debugger::outcome::Rejected;
 use crate::input::render::Repository;
 use crate::input::revision::{Revision, checkout_of};
 use crate::rpc::calls::plan::Unknown;
@@ -18,6 +19,8 @@ pub struct Sides {
     pub notes: Vec<String>,
     /// The roots that could not be rendered.
     pub unknowns: Vec<Unknown>,
+    /// Those of them that could in the base.
+    pub rejected: Vec<Rejected>,
 }
 
 /// `base` holds paths, or one git revision.
@@ -39,6 +42,7 @@ pub fn read(mut new: feed::Args, base: Vec<PathBuf>, render: bool) -> Result<Sid
     let (old, new) = join(|| old.read(), || new.read());
     let [mut new, mut old] = [new?, old?];
     let mut unknowns = Vec::new();
+    let mut rejected = Vec::new();
     if let Some([mut after, mut before]) = repositories {
         let failures = [("", &after), (" in --base", &before)].into_iter().flat_map(|(side, repository)| {
             repository.failures().map(move |(root, error)| {
@@ -46,6 +50,11 @@ pub fn read(mut new: feed::Args, base: Vec<PathBuf>, render: bool) -> Result<Sid
             })
         });
         unknowns.extend(failures.map(|reason| Unknown { reason, ..Unknown::default() }));
+        let broken = after.failures().filter(|(root, _)| before.has_rendered(root));
+        rejected.extend(broken.map(|(root, _)| Rejected {
+            object: root.display().to_string(),
+            message: "it could be rendered before this change, and no longer can".into(),
+        }));
         // Or all that a failed root holds would seem to be deleted.
         let failed = after.failures().map(|(root, _)| root.to_owned()).collect_vec();
         old.feed.manifests.extend(before.take_manifests(&failed.iter().map(PathBuf::as_path).collect_vec()));
@@ -54,7 +63,7 @@ pub fn read(mut new: feed::Args, base: Vec<PathBuf>, render: bool) -> Result<Sid
         old.notes.append(&mut before.notes);
     }
     new.notes.extend(old.notes.iter().map(|note| format!("in --base: {note}")));
-    Ok(Sides { feed: new.feed, base: has_base.then_some(old.feed), notes: new.notes, unknowns })
+    Ok(Sides { feed: new.feed, base: has_base.then_some(old.feed), notes: new.notes, unknowns, rejected })
 }
 
 /// The revision that `base` names, unless it names files.

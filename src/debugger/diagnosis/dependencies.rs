@@ -6,9 +6,12 @@ use std::rc::Rc;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use reckon_actors::decider::{Dependency, Diagnosis, Edit, Past, ProblemStatus, Suspect};
+use reckon_actors::model::kinds::NAMESPACE;
+use reckon_actors::model::{Objects, Seq};
 
-use super::Since;
+use super::course::Course;
 use super::past::Journal;
+use crate::debugger::fields;
 use crate::k8s::tree::Tree;
 
 const MAX_CAUSES: usize = 5;
@@ -16,41 +19,122 @@ const MAX_CAUSES: usize = 5;
 const REACTION: SignedDuration = SignedDuration::from_mins(2);
 
 /// Such a problem is raised by the very change that brings it about, or by the status that answers that.
-/// `start` is when the history begins.
-pub(super) fn diagnose(
-    problem: &ProblemStatus,
-    since: &Since,
-    past: &Journal<'_>,
-    start: Timestamp,
-) -> Diagnosis {
-    let itself = [Dependency::on(&problem.object)];
-    let dependencies = if problem.depends_on.is_empty() { &itself[..] } else { &problem.depends_on };
-    let from = since.time.checked_sub(REACTION).unwrap_or(since.time);
-    let edits = dependencies.iter().flat_map(|dependency| {
-        past.edits(&dependency.object, from).into_iter().filter_map(|edit| suspect(edit, dependency))
-    });
-    let edits = edits.filter(|it| !was_only_found(&it.edit, start)).unique_by(|it| it.edit.seq).collect_vec();
-    let transaction = |Suspect { edit, .. }: &Suspect| {
-        // The problem may have arisen between the two halves of a replacement.
-        let spans_it = (edit.began..edit.time).contains(&since.time);
-        if spans_it { since.seq } else { past.header_of(edit).last }
-    };
-    let last = edits.iter().map(transaction).filter(|&seq| seq <= since.seq).max();
+pub(super) struct Search<'a> {
+    pub problem: &'a ProblemStatus,
+    pub course: &'a Course,
+    pub past: &'a Journal<'a>,
+    pub objects: &'a Objects,
+    /// When the history begins.
+    pub start: Timestamp,
+}
 
-    let mut causes =
-        edits.iter().filter(|it| Some(transaction(it)) == last).take(MAX_CAUSES).cloned().collect_vec();
-    let has_raised_it = last == Some(since.seq);
-    // Of several objects that came together, any may be the one that is wrong. A new one may only lack another.
-    let is_certain = has_raised_it && matches!(&causes[..], [only] if !only.edit.makes_object());
-    for cause in &mut causes {
-        cause.reason = format!("The problem arose {} it.", if has_raised_it { "with" } else { "soon after" });
-        cause.is_certain = is_certain;
+impl Search<'_> {
+    pub fn diagnose(&self) -> Diagnosis {
+        let mut causes = self.raising();
+        let mut later = self.edits_of(&self.problem.depends_on);
+        later.retain(|it| self.transaction(it) > self.course.since.seq);
+        later.sort_by_key(|it| Reverse(it.edit.seq));
+
+        // An attempt to mend it may have put another fault in its place, or beside it.
+        let first = causes.iter().map(|it| it.edit.seq).min().unwrap_or(self.course.since.seq);
+        let is_attempt = |it: &&Suspect| {
+            let is_of_cause = |cause: &Suspect| {
+                cause.edit.key == it.edit.key && it.edit.fields_at(&cause.fields).next().is_some()
+            };
+            self.course.revisions.contains(&self.transaction(it))
+                && self.stands(it, first)
+                && !causes.iter().any(is_of_cause)
+        };
+        if let Some(attempt) = later.iter().find(is_attempt) {
+            let attempt = Suspect { reason: "The problem changed with it.".into(), ..attempt.clone() };
+            causes.retain(|cause| self.stands(cause, first));
+            causes.iter_mut().for_each(|cause| cause.is_certain = false);
+            let still_matters =
+                |cause: &Suspect| self.problem.depends_on.iter().any(|it| it.covers(&cause.edit.key));
+            let place = if causes.iter().any(still_matters) { causes.len() } else { 0 };
+            causes.insert(place, attempt);
+        }
+
+        let unchanged =
+            causes.extract_if(.., |it| it.edit.key == self.problem.object && it.fields == ["metadata.uid"]);
+        let unknown = unchanged.map(|it| {
+            let before = it.edit.began - SignedDuration::from_secs(1);
+            format!("It was deleted and made again as it was, so the fault may be older: ask with --at {before:.0}.")
+        });
+        let unknown = unknown.collect();
+        later.retain(|it| causes.iter().all(|cause| cause.edit.seq != it.edit.seq));
+        Diagnosis {
+            causes: causes.into_iter().map(|it| self.origin(it)).unique_by(|it| it.edit.seq).collect(),
+            bystanders: later.into_iter().map(|it| it.edit).collect(),
+            unknown,
+            ..Diagnosis::default()
+        }
     }
-    let later = edits.iter().filter(|it| transaction(it) > since.seq).map(|it| it.edit.clone());
-    Diagnosis {
-        causes,
-        bystanders: later.sorted_by_key(|edit| Reverse(edit.seq)).collect(),
-        ..Diagnosis::default()
+
+    /// The edits of the transaction that raised the problem, or else of the last one before that.
+    fn raising(&self) -> Vec<Suspect> {
+        let Course { since, first_dependencies, .. } = self.course;
+        let mut causes = self.edits_of(&[&first_dependencies[..], &self.problem.depends_on].concat());
+        let last = causes.iter().map(|it| self.transaction(it)).filter(|&seq| seq <= since.seq).max();
+        causes.retain(|it| Some(self.transaction(it)) == last);
+        causes.truncate(MAX_CAUSES);
+        let has_raised_it = last == Some(since.seq);
+        // Of several objects that came together, any may be the one that is wrong. A new one may only lack another.
+        let is_certain = has_raised_it && matches!(&causes[..], [only] if !only.edit.makes_object());
+        for cause in &mut causes {
+            cause.reason =
+                format!("The problem arose {} it.", if has_raised_it { "with" } else { "soon after" });
+            cause.is_certain = is_certain;
+        }
+        causes
+    }
+
+    /// From shortly before the problem on. With no dependencies, those of its own object.
+    fn edits_of(&self, dependencies: &[Dependency]) -> Vec<Suspect> {
+        let itself = [Dependency::on(&self.problem.object)];
+        let dependencies = if dependencies.is_empty() { &itself[..] } else { dependencies };
+        let edits = dependencies.iter().flat_map(|dependency| {
+            let edits = self.past.edits(&dependency.object, self.shortly_before());
+            edits.into_iter().filter_map(|edit| suspect(edit, dependency))
+        });
+        edits.filter(|it| !was_only_found(&it.edit, self.start)).unique_by(|it| it.edit.seq).collect()
+    }
+
+    fn shortly_before(&self) -> Timestamp {
+        self.course.since.time.checked_sub(REACTION).unwrap_or(Timestamp::MIN)
+    }
+
+    fn transaction(&self, Suspect { edit, .. }: &Suspect) -> Seq {
+        // The problem may have arisen between the two halves of a replacement.
+        let spans_it = (edit.began..edit.time).contains(&self.course.since.time);
+        if spans_it { self.course.since.seq } else { self.past.header_of(edit).last }
+    }
+
+    /// Whether its fields differ today from what they were before the record `first`.
+    fn stands(&self, Suspect { edit, fields: paths, .. }: &Suspect, first: Seq) -> bool {
+        let edits = self.past.edits(&edit.key, self.shortly_before());
+        let then = edits.iter().rfind(|it| it.seq >= first).and_then(|it| it.before.as_ref());
+        let [then, now] = [then, self.objects.get(&edit.key)].map(|it| it.map(fields::content));
+        let is_its_own = |path: &str| paths.is_empty() || paths.iter().any(|it| fields::overlap(it, path));
+        fields::changes(then.as_ref(), now.as_ref()).iter().any(|change| is_its_own(&change.path))
+    }
+
+    /// A deletion stands for that of the namespace, with which the object went.
+    fn origin(&self, cause: Suspect) -> Suspect {
+        let Suspect { edit, .. } = &cause;
+        if !edit.is_deletion() || edit.key.namespace().is_empty() {
+            return cause;
+        }
+        let edits = self.past.edits(&NAMESPACE.key("", edit.key.namespace()), self.shortly_before());
+        let came_first = |it: &Edit| self.past.header_of(it).first <= edit.seq;
+        let latest = edits.into_iter().filter(|it| came_first(it)).take_while(|it| !it.makes_object());
+        match latest.filter(|it| it.is_deletion()).last() {
+            Some(deletion) => {
+                let reason = format!("{} was deleted as a result of this.", edit.key);
+                Suspect { edit: deletion, fields: Vec::new(), reason, ..cause }
+            }
+            None => cause,
+        }
     }
 }
 

@@ -1,19 +1,19 @@
 //! The standing problems, each with the changes that caused it.
 
+mod course;
 mod dependencies;
 mod past;
 mod remedy;
-
-use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use jiff::Timestamp;
 use reckon_actors::decider::{self, Inquiry, Problem, ProblemStatus, Suspect};
 use reckon_actors::history::{self, History, Term};
 use reckon_actors::model::kinds::{PROBLEM, REJECTION};
-use reckon_actors::model::{Entry, Fact, Gap, Header, Key, Objects, Seq};
+use reckon_actors::model::{Fact, Gap, Header, Key, Objects, Seq};
 use serde::{Deserialize, Serialize};
 
+pub use self::course::Since;
 use self::past::{Journal, MAX_RECORDS};
 use super::event::Event;
 use super::fields::is_of_status;
@@ -44,15 +44,6 @@ pub struct OpenProblem {
     /// What history says of it.
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
-}
-
-/// The moment at which a problem was raised.
-#[derive(Serialize, Deserialize)]
-pub struct Since {
-    /// The input that gave rise to it.
-    pub seq: Seq,
-    /// The time of that input.
-    pub time: Timestamp,
 }
 
 /// The result of the search for a problem's causes.
@@ -148,11 +139,12 @@ pub fn standing(
             decider(actor).and_then(|it| it.causal_order.iter().position(|rule| *rule == status.rule));
         (status.basis, actor, place.unwrap_or(usize::MAX), &status.rule, &status.object)
     });
-    let mut raised = raised(history, wanted.as_slice().iter().map(|((version, _), _)| *version))?;
+    let mut courses = course::of_all(history, wanted.as_slice().iter().map(|((version, _), _)| *version))?;
     let first = history.kept()?.times.map(|(first, _)| first);
     let mut problems = Vec::new();
     for ((version, actor), status) in wanted {
-        let since = raised.remove(version);
+        let course = courses.remove(version);
+        let since = course.as_ref().map(|course| &course.since);
         let diagnosis = match decider(actor) {
             None => Diagnosis::default(),
             Some(_) if problems.len() >= MAX_SEARCHES => Diagnosis {
@@ -163,19 +155,25 @@ pub fn standing(
             },
             Some(decider) => {
                 let found = (decider.diagnose)(status, &inquiry).or_else(|| {
-                    Some(dependencies::diagnose(status, since.as_ref()?, &past, first.unwrap_or_default()))
+                    let start = first.unwrap_or_default();
+                    let course = course.as_ref()?;
+                    Some(
+                        dependencies::Search { problem: status, course, past: &past, objects, start }
+                            .diagnose(),
+                    )
                 });
-                let began = status.began_at.or(since.as_ref().map(|since| since.time));
+                let began = status.began_at.or(since.map(|since| since.time));
                 let found = found.unwrap_or_default();
                 let mut diagnosis = Diagnosis::of(history, &past, &found, began, first, moment)?;
                 diagnosis.add_remedy(&status.object, &found, &past, objects)?;
-                if diagnosis.causes.is_empty() && was_found_late(history, since.as_ref())? {
+                if diagnosis.causes.is_empty() && was_found_late(history, since)? {
                     diagnosis.unknown.push("A new release of reckon found it, so it may be older.".into());
                 }
                 diagnosis
             }
         };
         let ProblemStatus { problem, related, began_at, .. } = status.clone();
+        let since = course.map(|course| course.since);
         problems.push(OpenProblem { actor: actor.clone(), problem, since, began_at, related, diagnosis });
     }
     Ok(problems)
@@ -190,30 +188,6 @@ fn published(objects: &Objects) -> impl Iterator<Item = ((Seq, String), ProblemS
             ProblemStatus::of(object).ok().or_else(|| Problem::behind(key, object).map(Into::into))?;
         Some(((object.seq(), actor), status))
     })
-}
-
-/// When each problem was raised, by the seq of its present version. They are read in the journal's order,
-/// so that a block of it is unpacked once for all the problems in it.
-fn raised(history: &History, versions: impl Iterator<Item = Seq>) -> history::Result<BTreeMap<Seq, Since>> {
-    let mut unread: BTreeMap<Seq, Seq> = versions.map(|version| (version, version)).collect();
-    let mut inputs = BTreeMap::new();
-    let mut raised = BTreeMap::new();
-    while let Some((seq, present)) = unread.pop_last() {
-        let Some(Entry { header, record }) = history.entry(seq)? else { continue };
-        if let Fact::Put { previous: Some(previous), .. } = record.fact {
-            unread.insert(previous, present);
-            continue;
-        }
-        // A decider may be behind, as during an import, and then its output is dated later.
-        let seq = header.cause();
-        let time = match inputs.get(&seq) {
-            Some(&time) => time,
-            None => history.entry(seq)?.map_or(header.time, |input| input.header.time),
-        };
-        inputs.insert(seq, time);
-        raised.insert(present, Since { seq, time });
-    }
-    Ok(raised)
 }
 
 fn was_found_late(history: &History, since: Option<&Since>) -> history::Result<bool> {
@@ -234,7 +208,7 @@ impl Diagnosis {
         let decider::Diagnosis { causes, bystanders, last_worked, follows, .. } = found;
         let cut_short = past.finish()?;
         let is_proved = causes.first().is_some_and(|cause| cause.is_certain);
-        let mut unknown = Vec::new();
+        let mut unknown = found.unknown.clone();
         if !is_proved {
             let from = last_worked.or(began).unwrap_or_default();
             if causes.is_empty()

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::debugger::author::{Author, Part};
 use crate::debugger::event::{Change, Detail, Event, writes};
 use crate::debugger::intent::{are_control_plane, is_control_plane, is_intended};
 use crate::debugger::replacement::deletion_before;
@@ -138,7 +139,7 @@ impl<'a> Journal<'a> {
         if is_first_sight || is_of_status_only || header.time == Timestamp::UNIX_EPOCH {
             return Ok(None);
         }
-        let deletion = deletion_before(self.history, header, record)?;
+        let deletion = self.own_deletion_before(header, record)?;
         let began = deletion.as_ref().map_or(header.time, |it| it.header.time);
         let mut records = deletion.map(|it| it.record).into_iter().chain([record.clone()]).collect_vec();
         self.history.recall_displaced(&mut records[0])?;
@@ -170,6 +171,14 @@ impl<'a> Journal<'a> {
             is_by_control_plane,
         };
         Ok(Some((edit, alone.records)))
+    }
+
+    /// If one user deletes and another brings back, those are two changes.
+    fn own_deletion_before(&self, header: &Header, creation: &Record) -> history::Result<Option<Entry>> {
+        let Some(deletion) = deletion_before(self.history, header, creation)? else { return Ok(None) };
+        let deleter = Author::of(self.history, &deletion.header, &deletion.record, Part::Rest)?.user;
+        let creator = Author::of(self.history, header, creation, Part::Rest)?.user;
+        Ok(deleter.zip(creator).is_none_or(|(deleter, creator)| deleter == creator).then_some(deletion))
     }
 
     fn changes(&self, transaction: &Transaction) -> history::Result<Event> {

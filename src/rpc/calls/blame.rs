@@ -83,7 +83,8 @@ impl Call for Blame {
 }
 
 fn blame(history: &History, key: &Key, object: &Object, seq: Seq) -> Result<Vec<Field>> {
-    let all = fields::changes(None, Some(&fields::content(object)));
+    let mut later = fields::content(object);
+    let all = fields::changes(None, Some(&later));
     let mut fields: Vec<Field> = all
         .into_iter()
         .map(|it| Field { path: it.path, value: it.after.unwrap_or_default(), set: None })
@@ -91,7 +92,9 @@ fn blame(history: &History, key: &Key, object: &Object, seq: Seq) -> Result<Vec<
     for entry in history.leading_to(Term::Object(key), seq)? {
         let entry = entry?;
         let Some(version) = entry.record.fact.object() else { break };
-        let before = history.displaced(&entry.record)?.map(|before| leaves(&before)).unwrap_or_default();
+        let displaced = history.displaced(&entry.record)?.as_ref().map(fields::content);
+        later = aligned(displaced.unwrap_or_default(), &later);
+        let before = leaves(&later);
         let mut managers = None;
         let of_status = Author::of(history, &entry.header, &entry.record, Part::Status)?;
         let of_rest = Author::of(history, &entry.header, &entry.record, Part::Rest)?;
@@ -117,8 +120,35 @@ fn blame(history: &History, key: &Key, object: &Object, seq: Seq) -> Result<Vec<
     Ok(fields)
 }
 
-fn leaves(object: &Object) -> BTreeMap<String, Value> {
-    let all = fields::changes(None, Some(&fields::content(object)));
+/// `earlier`, with the unnamed items of its lists where `later` has them. Otherwise whoever inserts a rule
+/// would have set all the rules below it.
+fn aligned(earlier: Value, later: &Value) -> Value {
+    match (earlier, later) {
+        (earlier, later) if earlier == *later => earlier,
+        (Value::Object(members), _) => {
+            members.into_iter().map(|(name, it)| (name.clone(), aligned(it, &later[&name]))).collect()
+        }
+        (Value::Array(items), Value::Array(places)) if items.iter().all(Value::is_object) => {
+            if let Some(named) = fields::by_name(places) {
+                let place = |item: &Value| item["name"].as_str().and_then(|name| named.get(name).copied());
+                return items
+                    .iter()
+                    .map(|it| aligned(it.clone(), place(it).unwrap_or(&Value::Null)))
+                    .collect();
+            }
+            let mut edited = items.iter().filter(|item| !places.contains(item));
+            let item_at = |place: &Value| match place {
+                _ if place.is_null() || items.contains(place) => place.clone(),
+                _ => edited.next().map_or(Value::Null, |item| aligned(item.clone(), place)),
+            };
+            places.iter().map(item_at).collect()
+        }
+        (earlier, _) => earlier,
+    }
+}
+
+fn leaves(content: &Value) -> BTreeMap<String, Value> {
+    let all = fields::changes(None, Some(content));
     all.into_iter().filter_map(|field| Some((field.path, field.after?))).collect()
 }
 

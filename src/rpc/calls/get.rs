@@ -71,6 +71,8 @@ pub struct Tabulate {
 pub struct Rows {
     pub headers: Vec<String>,
     pub rows: Vec<Vec<String>>,
+    #[serde(default)]
+    pub namespaced: bool,
 }
 
 impl Call for Tabulate {
@@ -90,7 +92,7 @@ impl Call for Tabulate {
                 namespace.into_iter().chain(table.texts(&object, time)).collect()
             });
             let headers = shows_namespace.then(|| "NAMESPACE".to_owned()).into_iter().chain(table.headers());
-            Ok(Rows { headers: headers.collect(), rows: rows.collect() })
+            Ok(Rows { namespaced: resource.namespaced, headers: headers.collect(), rows: rows.collect() })
         })
         .await
     }

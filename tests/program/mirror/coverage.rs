@@ -12,7 +12,7 @@ fn what_is_not_recorded_is_not_said_to_be_absent() {
     let reckon = Reckon::new();
     let mirror = reckon.serve(&["--mirror", cluster.path(), "--namespaces", "shop"]);
     eventually("all is current", || reckon.run(&["log"]).stderr.is_empty().then_some(()));
-    assert_eq!(reckon.text(&["get", "cm", "-n", "shop"]), "No objects found.\n");
+    assert_eq!(reckon.text(&["get", "cm", "-n", "shop"]), "No objects found in namespace shop.\n");
 
     let drivers = reckon.run(&["get", "csidrivers"]);
     assert!(

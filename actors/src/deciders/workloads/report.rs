@@ -8,7 +8,7 @@ use super::index::Index;
 use super::kinds::{CRON_JOB, DEPLOYMENT, JOB, NAMESPACE, POD, WEBHOOKS};
 use super::memory::{Episode, Onset};
 use super::symptom::{Exit, Finding, ProbeFailure, Symptom};
-use crate::decider::{Basis, Dependency, Problem, ProblemStatus};
+use crate::decider::{Basis, Dependency, Problem, ProblemStatus, entry_path};
 use crate::model::Key;
 use crate::words::{count, list, shell_word};
 
@@ -27,7 +27,7 @@ pub(super) fn problem(index: &Index, key: &Key, alike: &[Finding], episode: &Epi
     let pods = alike.iter().filter_map(|finding| Some(&finding.run.as_ref()?.pod));
     let related = alike.iter().flat_map(|finding| &finding.related).chain(pods).filter(|it| *it != key);
     let related = related.unique().take(MAX_RELATED).cloned().collect_vec();
-    let lines = [headline(index, key, symptom)].into_iter().chain(detail(key, symptom, &related));
+    let lines = [headline(index, key, alike)].into_iter().chain(detail(key, symptom, &related));
     let is_predicted = matches!(
         symptom,
         Symptom::Missing { .. }
@@ -48,14 +48,17 @@ pub(super) fn problem(index: &Index, key: &Key, alike: &[Finding], episode: &Epi
         related,
         began_at: episode.since,
         evidence: Some(evidence),
-        ..problem.depending_on(absent(key, symptom))
+        ..problem.depending_on(alike.iter().filter_map(|it| absent(key, &it.symptom)))
     }
 }
 
 /// What would end the problem by existing. `plan` asks whether some controller is to make it.
 fn absent(key: &Key, symptom: &Symptom) -> Option<Dependency> {
     match symptom {
-        Symptom::Missing { reference, .. } => Some(Dependency::on(&reference.target)),
+        Symptom::Missing { reference: Reference { target, key, .. }, target_exists } => {
+            let entry = key.iter().filter(|_| *target_exists).map(|key| entry_path("data", key));
+            Some(Dependency::on_fields(target, entry))
+        }
         Symptom::NoEndpoints { idle: None, .. } => Some(Dependency::on_any(DEPLOYMENT, key.namespace())),
         _ => None,
     }
@@ -75,13 +78,17 @@ fn quoting(lead: impl Into<String>, message: &str) -> String {
     if message.is_empty() { lead.into() } else { format!("{}: {message}", lead.into()) }
 }
 
-fn headline(index: &Index, key: &Key, symptom: &Symptom) -> String {
+fn headline(index: &Index, key: &Key, alike: &[Finding]) -> String {
+    let symptom = &alike[0].symptom;
     let state = match symptom {
         Symptom::UnhealthyNode { .. } | Symptom::Condition { .. } => "is not healthy".into(),
         Symptom::Claim { claim, is_lost: true, .. } if claim == key => "has lost its volume".into(),
         Symptom::Claim { claim, .. } if claim == key => "is pending".into(),
-        Symptom::Missing { reference, target_exists } => {
-            format!("refers to {}", lacking(reference, *target_exists))
+        Symptom::Missing { .. } => {
+            format!(
+                "refers to {}",
+                alike.iter().filter_map(|it| lacking(&it.symptom)).unique().join(", and to ")
+            )
         }
         Symptom::MissingPort { reference, port } => {
             format!("refers to port {port} of {}, which has no such port", name(&reference.target))
@@ -120,11 +127,14 @@ fn pods(index: &Index, key: &Key, symptom: &Symptom) -> String {
     }
 }
 
-fn lacking(Reference { target, key, .. }: &Reference, target_exists: bool) -> String {
-    match key.as_ref().filter(|_| target_exists) {
+fn lacking(symptom: &Symptom) -> Option<String> {
+    let Symptom::Missing { reference: Reference { target, key, .. }, target_exists } = symptom else {
+        return None;
+    };
+    Some(match key.as_ref().filter(|_| *target_exists) {
         Some(key) => format!("the key `{key}` of {}, which has no such key", name(target)),
         None => format!("{}, which does not exist", name(target)),
-    }
+    })
 }
 
 /// The deepest evidence, in sentences.

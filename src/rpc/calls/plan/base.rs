@@ -11,10 +11,14 @@ use reckon_actors::store::Write;
 use crate::admission::Admitted;
 use crate::debugger::merge::carry_over;
 
+/// Whether it has no more than a new data directory does.
+pub fn holds_nothing(machine: &Machine) -> bool {
+    machine.ledger.objects().kinds().all(|kind| kind == NAMESPACE || machine.publishes(kind))
+}
+
 /// What `new` does beyond `old`. A machine that holds nothing is first brought to `old`.
 pub fn difference(old: Admitted, new: Admitted, machine: &mut Machine, source: &Source) -> Result<Admitted> {
-    let objects = machine.ledger.objects();
-    if objects.kinds().all(|kind| kind == NAMESPACE || machine.publishes(kind)) {
+    if holds_nothing(machine) {
         super::propose(machine, source, old.writes.clone())?;
     }
     let live = machine.ledger.objects();

@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reckon_actors::decider::{Problem, ProblemStatus};
+use reckon_actors::decider::Problem;
 use reckon_actors::deciders::gateways::kinds::{GATEWAY, LISTENER_SET};
 use reckon_actors::deciders::shards::APPLICATION;
-use reckon_actors::model::kinds::{PROBLEM, SECRET};
-use reckon_actors::model::{Key, Kind, Objects};
+use reckon_actors::model::kinds::SECRET;
+use reckon_actors::model::{Key, Kind, Object, Objects};
 use serde_json::Value;
 
 use super::Unknown;
 use super::manifests::Manifests;
+use super::standing::Standing;
 use super::unknowns::{EXTERNAL_SECRET, SEALED_SECRET};
 use crate::admission::variables::holds_variable;
 use crate::k8s::tree::Tree;
@@ -77,41 +78,64 @@ impl<'a> Makers<'a> {
         installer.map_or(Absence::Missing, |installer| Absence::Unknown(installer))
     }
 
-    /// The installer that may bring the pods for a Service which selects none, if either of them is new.
+    /// What may bring the pods for a Service which selects none: an installer, if either of them is new, or a
+    /// custom workload such as an Argo Rollout.
     fn maker_of_pods(&self, service: &Key) -> Option<&'a Key> {
-        let installer = *self.unexpanded.get(service.namespace())?;
         let is_changed = |key| self.before.get(key) != self.after.get(key);
-        (is_changed(service) || is_changed(installer)).then_some(installer)
+        let installer = self.unexpanded.get(service.namespace()).copied();
+        installer.filter(|installer| is_changed(service) || is_changed(installer)).or_else(|| {
+            let selector = self.after.get(service)?.to_value()["spec"]["selector"].take();
+            let is_selected = |object: &Object| {
+                let labels = &object.to_value()["spec"]["template"]["metadata"]["labels"];
+                selector.members().all(|(name, value)| labels[name] == *value)
+            };
+            let custom = self.after.kinds().filter(|kind| kind.group.contains('.'));
+            let mut near = custom.flat_map(|kind| self.after.within(kind.in_namespace(service.namespace())));
+            near.find(|(_, object)| is_selected(object)).map(|(key, _)| key)
+        })
     }
 
     /// Takes out of `introduced` the problems that only miss what others make, or that hang on a variable.
     /// Returns those of them that may yet come about.
-    pub fn excuse(&self, introduced: &mut Vec<Problem>, manifests: &Manifests) -> Vec<Unknown> {
-        let standing = self.after.of_kind(PROBLEM).filter_map(|(_, problem)| ProblemStatus::of(problem).ok());
-        let standing =
-            BTreeMap::from_iter(standing.map(|it| ((it.rule.clone(), it.object.clone()), it.depends_on)));
+    pub fn excuse(
+        &self,
+        introduced: &mut Vec<Problem>,
+        [before, after]: &[Standing<'_>; 2],
+        manifests: &Manifests,
+        has_only_files: bool,
+    ) -> Vec<Unknown> {
+        let used_in_base = BTreeSet::from_iter(before.absent());
         let mut unknowns = Vec::new();
         introduced.retain(|problem| {
-            let dependencies = standing.get(&(problem.rule.clone(), problem.object.clone()));
-            let dependencies = dependencies.map_or(&[][..], Vec::as_slice);
+            let mut dependencies = after.dependencies(problem);
             let lacks_pods =
-                dependencies.iter().any(|it| it.object.kind() == DEPLOYMENT && it.object.name().is_empty());
+                dependencies.clone().any(|it| it.object.kind() == DEPLOYMENT && it.object.name().is_empty());
             let maker_of_pods = self.maker_of_pods(&problem.object).filter(|_| lacks_pods);
             let has_variable = holds_variable(&problem.message)
                 || lacks_pods && manifests.variables(&problem.object).iter().any(|path| is_deciding(path))
-                || dependencies.iter().any(|it| {
+                || dependencies.any(|it| {
                     !it.fields.is_empty()
                         && manifests
                             .variables(&it.object)
                             .iter()
                             .any(|path| is_deciding(path) && it.covers_field(path))
                 });
-            let absent = dependencies.iter().map(|it| &it.object).filter(|key| self.after.get(key).is_none());
-            let absent = absent.filter(|key| !key.name().is_empty() && problem.message.contains(key.name()));
+            // With no cluster to look at, what the base did without is taken to be made elsewhere.
+            let is_untouched = self.before.get(&problem.object) == self.after.get(&problem.object);
+            let is_outside = |key: &Key| {
+                has_only_files
+                    && self.before.get(key).is_none()
+                    && (is_untouched || used_in_base.contains(key))
+            };
+            let lacks = after.new_lacks(problem, before);
+            let absent = lacks.iter().filter(|lack| lack.key.is_none()).map(|lack| lack.object);
             let absences = Vec::from_iter(absent.map(|key| (key, self.absence(key))));
-            let is_missing = absences
+            let mut missing = absences
                 .iter()
-                .any(|(key, it)| matches!(it, Absence::Missing) && !holds_variable(key.name()));
+                .filter(|(key, it)| matches!(it, Absence::Missing) && !holds_variable(key.name()));
+            let outside = missing.clone().next().map(|(key, _)| key);
+            let is_missing =
+                missing.any(|(key, _)| !is_outside(key)) || !has_variable && absences.len() < lacks.len();
             let installer = absences
                 .iter()
                 .find_map(|(key, it)| if let Absence::Unknown(by) = it { Some((key, by)) } else { None });
@@ -119,6 +143,9 @@ impl<'a> Makers<'a> {
                 _ if is_missing => return true,
                 Some((key, installer)) => {
                     format!("{key} is not in the files, but {installer} was not expanded, and may make it.")
+                }
+                None if let Some(key) = outside => {
+                    format!("{key} is not in the files. The base needs it too, so it may be made elsewhere.")
                 }
                 None if has_variable => format!("What {} comes to depends on a variable.", problem.object),
                 None => match maker_of_pods {

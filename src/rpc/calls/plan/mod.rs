@@ -4,6 +4,7 @@ mod base;
 mod makers;
 mod manifests;
 mod rollouts;
+mod standing;
 mod unknowns;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,6 +37,7 @@ use crate::node::Node;
 use crate::runtime::blocking::join;
 use makers::Makers;
 use manifests::{Manifests, Verdicts};
+use standing::Standing;
 use unknowns::UnknownSecrets;
 
 const APPLICATION_SET: Kind<'static> = Kind::new("argoproj.io", "ApplicationSet");
@@ -132,6 +134,7 @@ impl Plan {
         let admit = |feed| admit_feed(feed, &node.registry, &objects, &key);
         let mut admitted = admit(self.feed)?;
         let mut doubts = UnknownSecrets::default();
+        let has_only_files = base::holds_nothing(&machine);
         match self.base {
             Some(base) => admitted = base::difference(admit(base)?, admitted, &mut machine, &source)?,
             None if node.compares_secrets_for(user) => {}
@@ -161,7 +164,7 @@ impl Plan {
         let input = transactions.first();
         let (verdicts, _) = join(
             || manifests.check(&old_manifests, input, &kinds),
-            || input.map(|input| planned.compare(&before, &machine, input, &manifests)),
+            || input.map(|input| planned.compare([&before, &machine], input, &manifests, has_only_files)),
         );
         planned.add_verdicts(verdicts);
         planned.locate(&manifests);
@@ -177,11 +180,20 @@ impl Planned {
     }
 
     /// Takes in all that follows from the states on both sides of `input`.
-    fn compare(&mut self, before: &Machine, after: &Machine, input: &Transaction, manifests: &Manifests) {
+    fn compare(
+        &mut self,
+        [before, after]: [&Machine; 2],
+        input: &Transaction,
+        manifests: &Manifests,
+        has_only_files: bool,
+    ) {
         let [old, new] = [before, after].map(|machine| machine.ledger.objects());
         let makers = Makers::new(old, new);
         self.unknowns.extend(manifests.unknowns(input));
-        self.unknowns.extend(makers.excuse(&mut self.outcome.problems.introduced, manifests));
+        let standing = [old, new].map(Standing::among);
+        let introduced = &mut self.outcome.problems.introduced;
+        introduced.extend(standing[1].worsened(&standing[0]));
+        self.unknowns.extend(makers.excuse(introduced, &standing, manifests, has_only_files));
         if let [Ok(was), Ok(is)] = [before, after].map(Machine::runner::<Gateways>) {
             let is_made = |key: &Key| makers.may_make(key);
             self.traffic =

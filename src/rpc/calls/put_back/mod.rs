@@ -69,7 +69,7 @@ impl PutBack {
         let steps = manifest::replacing(manifest, key, live, kinds);
         if steps.len() > 1 {
             self.warnings.push(format!(
-                "{key} is printed twice, first as it is: kubectl removes a list's item only after it has applied it"
+                "{key} is printed twice, first as it is: kubectl removes an annotation or a list's item only after it has applied it"
             ));
         }
         self.items.extend(steps);

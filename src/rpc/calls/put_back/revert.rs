@@ -21,7 +21,7 @@ use crate::debugger::event::{Action, Change, Detail, Event, displacer, writes};
 use crate::debugger::fields::{self, overlap};
 use crate::debugger::intent::{self, Class};
 use crate::debugger::manifest;
-use crate::debugger::merge::merge;
+use crate::debugger::merge::Lists;
 use crate::debugger::replacement::deletion_before;
 use crate::debugger::topic::ObjectRef;
 use crate::k8s::tree::Tree;
@@ -239,7 +239,7 @@ impl<'a> Reversal<'a> {
             return Ok(());
         }
         let [old, new, present] = [before, after, &live].map(|object| manifest::clean(key, object));
-        let manifest = merge(Some(&new), Some(&old), Some(&present)).unwrap_or_default();
+        let manifest = Lists::Merged.merge(Some(&new), Some(&old), Some(&present)).unwrap_or_default();
         if manifest == present {
             self.reply.leave_out(key, "what can be applied of it is as it was before already");
             return Ok(());

@@ -194,6 +194,7 @@ impl<'a> Search<'a> {
             bystanders,
             last_worked,
             follows: self.follows,
+            unknown: Vec::new(),
         }
     }
 }

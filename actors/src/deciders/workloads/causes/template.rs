@@ -150,10 +150,17 @@ impl Search<'_> {
         outcome
     }
 
-    /// The subject's edits in that time, without those of an earlier object of its name.
+    /// The subject's edits in that time. Those of an earlier object of its name count only if they are recent, and
+    /// its template was taken over as it was.
     pub(super) fn own_edits(&self, since: Timestamp, until: Timestamp) -> Vec<Rc<Edit>> {
-        let edits = self.edits_between(self.subject, since, until);
-        edits.into_iter().take_while_inclusive(|edit| !edit.makes_object()).collect()
+        let mut edits = self.edits_between(self.subject, since, until);
+        if let Some(place) = edits.iter().position(|edit| edit.makes_object()) {
+            let prefix = PodTemplate::path_in(self.subject);
+            let is_taken_over = !edits[place].fields.iter().any(|field| field.path.starts_with(prefix));
+            let recent = edits[place + 1..].iter().take_while(|edit| edit.time >= self.shortly_before());
+            edits.truncate(place + 1 + if is_taken_over { recent.count() } else { 0 });
+        }
+        edits
     }
 
     /// The template's part in a failure at run time.

@@ -46,7 +46,7 @@ fn symptoms(check: &mut Check<'_>, key: &Key) -> Vec<Finding> {
         Body::Workload(workload) => workloads::examine(check, key, resource, workload),
         Body::Pod(_) => workloads::of_bare_pod(check, key),
         Body::Service(service) => one(services::examine(check, key, resource, service)),
-        Body::Ingress(ingress) => one(references::of_ingress(check, ingress)),
+        Body::Ingress(ingress) => references::of_ingress(check, ingress),
         Body::Webhooks(webhooks) => one(references::of_webhooks(check, webhooks)),
         Body::Claim(_) => one(claims::of_unused(check, key)),
         Body::Node(node) => one(conditions::of_node(resource, node)),

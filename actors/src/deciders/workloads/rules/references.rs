@@ -9,13 +9,17 @@ use crate::model::Key;
 /// The objects of one release are applied one by one, in any order.
 const APPLYING: Grace = Grace::settle(30);
 
-pub(super) fn of_template(check: &mut Check<'_>, workload: &Workload) -> Option<Finding> {
-    first_missing(check, &workload.references)
+pub(super) fn of_template(check: &mut Check<'_>, workload: &Workload) -> Vec<Finding> {
+    all_missing(check, &workload.references)
 }
 
-pub(super) fn of_ingress(check: &mut Check<'_>, ingress: &Ingress) -> Option<Finding> {
-    let missing = first_missing(check, &ingress.references);
-    missing.or_else(|| ingress.backends.iter().find_map(|(service, port)| missing_port(check, service, port)))
+pub(super) fn of_ingress(check: &mut Check<'_>, ingress: &Ingress) -> Vec<Finding> {
+    let mut findings = all_missing(check, &ingress.references);
+    if findings.is_empty() {
+        findings
+            .extend(ingress.backends.iter().find_map(|(service, port)| missing_port(check, service, port)));
+    }
+    findings
 }
 
 pub(super) fn of_webhooks(check: &mut Check<'_>, Webhooks(all): &Webhooks) -> Option<Finding> {
@@ -24,9 +28,8 @@ pub(super) fn of_webhooks(check: &mut Check<'_>, Webhooks(all): &Webhooks) -> Op
         .find_map(|(service, port)| missing(check, service).or_else(|| missing_port(check, service, port)))
 }
 
-/// Each of them is watched, so that its deletion is seen.
-fn first_missing(check: &mut Check<'_>, references: &[Reference]) -> Option<Finding> {
-    references.iter().filter_map(|it| missing(check, it)).reduce(|first, _| first)
+fn all_missing(check: &mut Check<'_>, references: &[Reference]) -> Vec<Finding> {
+    references.iter().filter_map(|it| missing(check, it)).collect()
 }
 
 pub(super) fn missing(check: &mut Check<'_>, reference: &Reference) -> Option<Finding> {
