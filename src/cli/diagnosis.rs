@@ -63,7 +63,7 @@ fn edited_again(page: &mut Page, Diagnosis { edited_again, awaits_restart, .. }:
     page.some(edited_again, LISTED, |page, it| event::event(page, "Edited again: ", it, Fields::Compared));
     if !edited_again.is_empty() {
         let verdict = match awaits_restart {
-            true => "No pod that fails has run with that yet, so it may be the fix.",
+            true => "That may be the fix: what fails has not caught up with it yet.",
             false => "The problem still stands. Undoing the cause undoes that too.",
         };
         page.indented(|page| say!(page, verdict));

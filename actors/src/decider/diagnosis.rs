@@ -66,6 +66,8 @@ pub struct Suspect {
     pub reason: String,
     /// It follows from the objects, and is more than likely.
     pub is_certain: bool,
+    /// What is missed, where the change deleted a namespace or an owner and that went with it.
+    pub lost: Option<Key>,
 }
 
 /// What history says of one problem.
@@ -79,6 +81,8 @@ pub struct Diagnosis {
     pub last_worked: Option<Timestamp>,
     /// The object of another problem, of which this one is a consequence.
     pub follows: Option<Key>,
+    /// The edits that came with the first cause, and without whose undoing its own would break something else.
+    pub companions: Vec<Rc<Edit>>,
     /// The first cause has been edited again, and nothing that fails has run with that yet.
     pub awaits_restart: bool,
     /// The command that brings an edit of the first cause to what fails, where Kubernetes does not.

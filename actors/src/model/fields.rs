@@ -187,25 +187,28 @@ pub fn by_name(items: &[Value]) -> Option<BTreeMap<&str, &Value>> {
     named.collect::<Option<BTreeMap<_, _>>>().filter(|named| named.len() == items.len())
 }
 
-/// The managers that own the field at `path`, according to an object's `managedFields`.
+/// The managers that own the field at `path`, according to an object's `managedFields`. One that is left with only
+/// the map around it does not, beside one that lists the field.
 pub fn managers<'a>(managed_fields: &'a Value, path: &[Step<'_>]) -> impl Iterator<Item = &'a str> {
     let entries = managed_fields.as_array().into_iter().flatten();
-    entries.filter(|entry| owns(&entry["fieldsV1"], path)).filter_map(|entry| entry["manager"].as_str())
+    let owners = entries
+        .filter_map(|entry| Some((owned_depth(&entry["fieldsV1"], path)?, entry["manager"].as_str()?)));
+    owners.max_set_by_key(|(depth, _)| *depth).into_iter().map(|(_, manager)| manager)
 }
 
-fn owns(fields: &Value, path: &[Step<'_>]) -> bool {
-    let Some(fields) = fields.as_object() else { return false };
-    let Some((step, rest)) = path.split_first().filter(|_| !fields.is_empty()) else { return true };
-    fields.iter().any(|(name, inner)| {
-        let leads_there = match step {
-            Step::Member(member) => name.strip_prefix("f:") == Some(member),
-            Step::Named(item) => {
-                name.starts_with("k:") && (name.contains(&format!("{item:?}")) || !name.contains("\"name\""))
-            }
-            Step::Index(_) => name != ".",
-        };
-        leads_there && owns(inner, rest)
-    })
+/// How many steps of `path` the owned `fields` spell out. `None` if they do not own it.
+fn owned_depth(fields: &Value, path: &[Step<'_>]) -> Option<usize> {
+    let fields = fields.as_object()?;
+    let Some((step, rest)) = path.split_first().filter(|_| !fields.is_empty()) else { return Some(0) };
+    let leads_there = |name: &str| match step {
+        Step::Member(member) => name.strip_prefix("f:") == Some(member),
+        Step::Named(item) => {
+            name.starts_with("k:") && (name.contains(&format!("{item:?}")) || !name.contains("\"name\""))
+        }
+        Step::Index(_) => name != ".",
+    };
+    let inner = fields.iter().filter(|(name, _)| leads_there(name));
+    inner.filter_map(|(_, inner)| Some(1 + owned_depth(inner, rest)?)).max()
 }
 
 #[cfg(test)]
@@ -243,6 +246,7 @@ mod tests {
     fn a_field_belongs_to_the_manager_that_lists_it() {
         let managed = json!([
             { "manager": "helm", "fieldsV1": { "f:spec": { "f:ports": { "k:{\"name\":\"web\"}": { "f:port": {} } } } } },
+            { "manager": "earlier", "fieldsV1": { "f:spec": { "f:ports": {} } } },
             { "manager": "hpa", "fieldsV1": { "f:spec": { "f:replicas": {} } } },
         ]);
         let port = [Step::Member("spec"), Step::Member("ports"), Step::Named("web"), Step::Member("port")];

@@ -55,8 +55,10 @@ impl Search<'_> {
             causes.insert(place, attempt);
         }
 
-        let unchanged =
-            causes.extract_if(.., |it| it.edit.key == self.problem.object && it.fields == ["metadata.uid"]);
+        let unchanged = causes.extract_if(.., |it| {
+            it.edit.key == self.problem.object
+                && matches!(&it.edit.fields[..], [only] if only.path == "metadata.uid")
+        });
         let unknown = unchanged.map(|it| {
             let before = it.edit.began - SignedDuration::from_secs(1);
             format!("It was deleted and made again as it was, so the fault may be older: ask with --at {before:.0}.")
@@ -131,7 +133,7 @@ impl Search<'_> {
         match latest.filter(|it| it.is_deletion()).last() {
             Some(deletion) => {
                 let reason = format!("{} was deleted as a result of this.", edit.key);
-                Suspect { edit: deletion, fields: Vec::new(), reason, ..cause }
+                Suspect { lost: Some(edit.key.clone()), edit: deletion, fields: Vec::new(), reason, ..cause }
             }
             None => cause,
         }
@@ -155,5 +157,6 @@ fn suspect(edit: Rc<Edit>, dependency: &Dependency) -> Option<Suspect> {
         fields,
         reason: String::new(),
         is_certain: false,
+        lost: None,
     })
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::course::Since;
 use self::past::{Journal, MAX_RECORDS};
+use self::remedy::Remedy;
 use super::event::Event;
 use super::fields::is_of_status;
 
@@ -165,7 +166,8 @@ pub fn standing(
                 let began = status.began_at.or(since.map(|since| since.time));
                 let found = found.unwrap_or_default();
                 let mut diagnosis = Diagnosis::of(history, &past, &found, began, first, moment)?;
-                diagnosis.add_remedy(&status.object, &found, &past, objects)?;
+                Remedy { broken: &status.object, found: &found, past: &past, objects }
+                    .add_to(&mut diagnosis)?;
                 if diagnosis.causes.is_empty() && was_found_late(history, since)? {
                     diagnosis.unknown.push("A new release of reckon found it, so it may be older.".into());
                 }
@@ -248,34 +250,14 @@ impl Diagnosis {
         let together = |cause: &&Cause| cause.certain || cause.seq == self.causes[0].seq;
         &self.causes[..self.causes.iter().take_while(together).count()]
     }
-
-    fn add_remedy(
-        &mut self,
-        broken: &Key,
-        found: &decider::Diagnosis,
-        past: &Journal<'_>,
-        objects: &Objects,
-    ) -> history::Result<()> {
-        let leading = self.leading_causes();
-        // Undoing one side of a fight settles nothing.
-        if leading.iter().map(|cause| cause.seq).all_equal_value().is_err() {
-            return Ok(());
-        }
-        let suspects = &found.causes[..leading.len()];
-        let later = suspects.iter().map(|suspect| remedy::edits_in_the_way(&suspect.edit, past));
-        let later = later.kmerge_by(|a, b| a.seq > b.seq).collect_vec();
-        past.finish()?;
-        let undo = remedy::undo(broken, &suspects[0], leading, objects, !later.is_empty());
-        self.awaits_restart = found.awaits_restart;
-        self.remedy =
-            undo.filter(|_| !found.awaits_restart).into_iter().chain(found.restart.clone()).collect();
-        self.edited_again = later.iter().take(MAX_OTHERS).map(|edit| past.event(edit)).try_collect()?;
-        Ok(())
-    }
 }
 
 impl Cause {
-    fn of(Suspect { edit, fields, reason, is_certain }: &Suspect, mut change: Event, alone: bool) -> Self {
+    fn of(
+        Suspect { edit, fields, reason, is_certain, .. }: &Suspect,
+        mut change: Event,
+        alone: bool,
+    ) -> Self {
         for changed in &mut change.changes {
             changed.fields.retain(|field| {
                 if fields.is_empty() { !is_of_status(&field.path) } else { fields.contains(&field.path) }

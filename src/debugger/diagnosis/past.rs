@@ -177,6 +177,8 @@ impl<'a> Journal<'a> {
     fn own_deletion_before(&self, header: &Header, creation: &Record) -> history::Result<Option<Entry>> {
         let Some(deletion) = deletion_before(self.history, header, creation)? else { return Ok(None) };
         let deleter = Author::of(self.history, &deletion.header, &deletion.record, Part::Rest)?.user;
+        // Kubernetes only finishes what somebody asked for.
+        let deleter = deleter.filter(|user| !is_control_plane(user));
         let creator = Author::of(self.history, header, creation, Part::Rest)?.user;
         Ok(deleter.zip(creator).is_none_or(|(deleter, creator)| deleter == creator).then_some(deletion))
     }

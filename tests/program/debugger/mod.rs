@@ -8,6 +8,7 @@ mod intent;
 mod plan;
 mod put_back;
 mod replay;
+mod routes;
 mod secrecy;
 mod time_travel;
 

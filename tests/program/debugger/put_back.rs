@@ -62,6 +62,32 @@ fn the_revert_that_is_suggested_leaves_the_rest_of_a_transaction_alone() {
 }
 
 #[test]
+fn an_added_annotation_is_first_handed_to_kubectl() {
+    let reckon = Reckon::new();
+    let plain = settings(json!({ "port": "80" }));
+    let mut annotated = plain.clone();
+    annotated["metadata"]["annotations"] = json!({ "note": "x" });
+    reckon.import(&plain);
+    let items = reckon.json(&["revert", &seq(reckon.import(&annotated))])["items"].take();
+    assert_eq!([&items[0], &items[1]["metadata"]["annotations"]], [&annotated, &json!({})]);
+}
+
+#[test]
+fn a_revert_that_a_cluster_would_refuse_says_how_to_apply_it() {
+    let reckon = Reckon::new();
+    let fixed = |port: &str| {
+        let mut object = settings(json!({ "port": port }));
+        object["immutable"] = true.into();
+        object
+    };
+    reckon.import(fixed("80"));
+    reckon.json(&["import", "--delete", &reckon.manifests(fixed("80"))]);
+    let reply = reckon.json(&["revert", &seq(reckon.import(fixed("81")))]);
+    assert_eq!(reply["items"], json!([fixed("80")]));
+    assert!(reply["warnings"][0].as_str().unwrap().contains("kubectl replace --force"), "{reply}");
+}
+
+#[test]
 fn a_deletion_is_undone_and_what_a_dump_only_showed_is_never_deleted() {
     let reckon = Reckon::new();
     let mut dumped = settings(json!({ "port": "80" }));

@@ -105,6 +105,8 @@ fn what_something_else_makes_or_fills_in_is_no_problem() {
     let release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {}}";
     let elsewhere = release.replace("spec: {}", "spec: {targetNamespace: other}");
     let sops = "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: 'ENC[x]'}, sops: {version: 3}}";
+    let rollout = "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: a}, \
+        spec: {template: {metadata: {labels: {app: chart}}}}}";
     let other_backend = ("{name: web, port: 80}", "{name: chart, port: 80}");
     let other_pods = ("{selector: {app: web}", "{selector: {app: chart}");
     for (edits, more, problems, unknown) in [
@@ -115,6 +117,7 @@ fn what_something_else_makes_or_fills_in_is_no_problem() {
         (&[other_backend], &elsewhere, 1, ""),
         (&[("shop.example.com", "'shop.${DOMAIN}'")], "", 0, "spec.hostnames[0]"),
         (&[other_pods], release, 0, "may make the pods of Service/default/web"),
+        (&[other_pods], rollout, 0, "Rollout/default/a was not expanded"),
         (&[], sops, 0, "SOPS"),
     ] {
         let plan = planned(edits, more);
@@ -132,6 +135,52 @@ fn what_something_else_makes_or_fills_in_is_no_problem() {
         planned(&[], certificate)["assumed"]["kindsWithoutSchema"],
         json!(["Certificate.cert-manager.io"])
     );
+}
+
+/// Plans the change from the files `old` to `new`.
+fn between(old: &str, new: &str) -> Value {
+    let reckon = Reckon::new();
+    let [old, new] = [old, new].map(|it| reckon.manifests(it));
+    reckon.json(&["plan", "--base", &old, &new])
+}
+
+#[test]
+fn what_the_base_needs_from_outside_the_files_neither_fails_a_change_nor_hides_a_fault() {
+    let old = SHOP.replace("envFrom: [", "envFrom: [{configMapRef: {name: outside}}, ");
+    let introduced = |old: &str, new: &str| texts(&between(old, new)["problems"]["introduced"], "message");
+    assert_eq!(introduced(&old, &old.replace("web:1", "web:2")), "");
+    for (edit, lack) in [
+        (("metadata: {name: settings}", "metadata: {name: renamed}"), "ConfigMap default/settings"),
+        (
+            ("image:", "env: [{name: A, valueFrom: {configMapKeyRef: {name: settings, key: size}}}], image:"),
+            "key `size`",
+        ),
+        (("gatewayClassName: class", "gatewayClassName: clsas"), "GatewayClass/clsas"),
+    ] {
+        assert!(introduced(&old, &old.replace(edit.0, edit.1)).contains(lack), "{lack}");
+    }
+    let second = SHOP.split("---").next().unwrap().replace("edge", "second");
+    let plan = between(SHOP, &format!("{SHOP}---{second}"));
+    assert_eq!(plan["problems"]["introduced"], json!([]));
+    assert!(texts(&plan["unknowns"], "reason").contains("GatewayClass/class is not in the files"), "{plan}");
+}
+
+#[test]
+fn a_claim_may_grow_and_a_hook_may_change() {
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, \
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: a, annotations: {}}, \
+        spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: 'a:1'}]}}}}";
+    let hook = job.replace("{}", "{helm.sh/hook: pre-upgrade}");
+    for (old, edit, rejections) in [
+        (claim, ("1Gi", "2Gi"), 0),
+        (claim, ("ReadWriteOnce", "ReadWriteMany"), 1),
+        (job, ("a:1", "a:2"), 1),
+        (&hook, ("a:1", "a:2"), 0),
+    ] {
+        let plan = between(old, &old.replace(edit.0, edit.1));
+        assert_eq!(plan["rejected"].as_array().unwrap().len(), rejections, "{old}: {plan}");
+    }
 }
 
 #[test]

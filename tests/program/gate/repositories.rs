@@ -57,6 +57,7 @@ fn a_repository_is_rendered_on_both_sides_of_a_revision() {
         ["/ConfigMap/default/prod-layered", "/ConfigMap/default/web", "/ConfigMap/shop/followed"]
     );
     assert_eq!(plan["deletions"], 0);
+    assert_eq!(texts(&plan["rejected"], "object"), "./prod/fragile");
     let unknowns = texts(&plan["unknowns"], "reason");
     assert!(
         unknowns.contains("prod/fragile could not be rendered") && unknowns.contains("typo.yaml"),

@@ -1,6 +1,6 @@
 //! The first cause of each kind of fault, among harmless edits by others.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::cluster::{CONTAINER, CONTROLLER, Cluster, owner};
 
@@ -329,6 +329,59 @@ fn a_label_that_puts_a_namespace_under_a_policy_outranks_that_policy() {
         refused("other"),
         ["pods-refused Deployment/web ← ben ValidatingAdmissionPolicyBinding/owners"]
     );
+}
+
+#[test]
+fn a_dead_webhook_refuses_pods_only_once_it_applies_and_must_answer() {
+    let refused = |first: Value, second: Value| {
+        let mut cluster = Cluster::healthy();
+        let configuration = |mut webhook: Value| {
+            webhook["name"] = "inject".into();
+            webhook["clientConfig"] = json!({ "service": { "namespace": "shop", "name": "absent" } });
+            json!({ "webhooks": [webhook] })
+        };
+        let good =
+            cluster.put("ben", "MutatingWebhookConfiguration/inject", configuration(first)).roll_out("web");
+        cluster.ready(&good).wait(60).put(
+            "cho",
+            "MutatingWebhookConfiguration/inject",
+            configuration(second),
+        );
+        cluster.refuse("web", "failed calling webhook \"inject\": not found").problems().remove(0)
+    };
+    let cause = "pods-refused Deployment/web ← cho MutatingWebhookConfiguration/inject webhooks[name=inject]";
+    let [lenient, strict] = ["Ignore", "Fail"].map(|policy| json!({ "failurePolicy": policy }));
+    assert_eq!(refused(lenient, strict), format!("{cause}.failurePolicy"));
+    let narrow = json!({ "objectSelector": { "matchLabels": { "a": "b" } } });
+    assert_eq!(refused(narrow, json!({})), format!("{cause}.objectSelector.matchLabels.a"));
+}
+
+#[test]
+fn a_daemon_set_that_takes_requests_must_fit_some_node() {
+    let misplaced = |service_type: &str| {
+        let mut cluster = Cluster::healthy();
+        let template = json!({ "metadata": { "labels": { "app": "edge" } }, "spec": { "containers": [] } });
+        let status =
+            |pods: u8| json!({ "status": { "observedGeneration": 1, "desiredNumberScheduled": pods } });
+        cluster.put("ana", "DaemonSet/edge", json!({ "spec": { "template": template } }));
+        cluster.put(CONTROLLER, "DaemonSet/edge", status(1));
+        cluster.put(
+            "ana",
+            "Service/edge",
+            json!({ "spec": { "selector": { "app": "edge" }, "type": service_type } }),
+        );
+        cluster.put(
+            "ben",
+            "DaemonSet/edge",
+            json!({ "spec": { "template": { "spec": { "nodeSelector": { "a": "b" } } } } }),
+        );
+        cluster.put(CONTROLLER, "DaemonSet/edge", status(0)).wait(40).problems()
+    };
+    assert_eq!(
+        misplaced("LoadBalancer"),
+        ["no-endpoints Service/edge ← ben DaemonSet/edge spec.template.spec.nodeSelector.a"]
+    );
+    assert_eq!(misplaced("ClusterIP"), [""; 0]);
 }
 
 #[test]

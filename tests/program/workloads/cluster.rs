@@ -10,8 +10,14 @@ use crate::support::Reckon;
 
 pub const CONTROLLER: &str = "system:serviceaccount:kube-system:replicaset-controller";
 pub const CONTAINER: &str = "spec.template.spec.containers[name=app]";
-const CLUSTER_WIDE: [&str; 5] =
-    ["Namespace", "Node", "StorageClass", "PriorityClass", "ValidatingAdmissionPolicyBinding"];
+const CLUSTER_WIDE: [&str; 6] = [
+    "Namespace",
+    "Node",
+    "StorageClass",
+    "PriorityClass",
+    "ValidatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+];
 
 /// Objects are named `Kind/name`, and are in the namespace `shop`.
 pub struct Cluster {
@@ -334,14 +340,16 @@ pub fn owner(kind: &str, name: &str) -> Value {
 
 fn api_version(kind: &str) -> &'static str {
     match kind {
-        "Deployment" | "ReplicaSet" | "StatefulSet" => "apps/v1",
+        "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet" => "apps/v1",
         "Job" | "CronJob" => "batch/v1",
         "Ingress" | "NetworkPolicy" => "networking.k8s.io/v1",
         "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
         "PodDisruptionBudget" => "policy/v1",
         "StorageClass" => "storage.k8s.io/v1",
         "PriorityClass" => "scheduling.k8s.io/v1",
-        "ValidatingAdmissionPolicyBinding" => "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicyBinding" | "MutatingWebhookConfiguration" => {
+            "admissionregistration.k8s.io/v1"
+        }
         "Certificate" => "cert-manager.io/v1",
         "Database" => "example.com/v1",
         _ => "v1",

@@ -161,3 +161,65 @@ fn a_pod_or_a_job_that_its_controller_leaves_stuck_is_deleted() {
         ["kubectl delete job/dump-1 -n shop"]
     );
 }
+
+#[test]
+fn what_a_release_changed_to_fit_its_new_pods_is_undone_with_them() {
+    let undone_too = |service: Value, data: Value, container: Value| {
+        let mut cluster = Cluster::healthy();
+        cluster.put("ben", "Service/web", service).put("ben", "ConfigMap/settings", json!({ "data": data }));
+        cluster.put("ben", "Deployment/web", json!({ "metadata": { "labels": { "chart": "2" } } }));
+        let pod = cluster.edit_container("ben", "web", container).roll_out("web");
+        let commands = remedy(&cluster.waiting(&pod, "ErrImagePull", "not found").import());
+        commands[1..].iter().map(|it| it.rsplit(' ').next().unwrap().to_owned()).collect_vec()
+    };
+    let image = "example.com/web:2";
+    let relabelled = json!({ "metadata": { "labels": { "chart": "2" } } });
+    assert_eq!(undone_too(relabelled.clone(), json!({ "pool": "30" }), json!({ "image": image })), [""; 0]);
+
+    let moved = json!({ "spec": { "ports": [{ "name": "http", "port": 80, "targetPort": 9090 }] } });
+    let listening = json!({ "image": image, "ports": [{ "containerPort": 9090 }] });
+    assert_eq!(undone_too(moved, json!({ "pool": "30" }), listening), ["Service/shop/web"]);
+
+    let reading = json!({ "image": image, "env": [{ "name": "POOL", "valueFrom": { "configMapKeyRef": { "name": "settings", "key": "size" } } }] });
+    assert_eq!(
+        undone_too(relabelled, json!({ "pool": null, "size": "20" }), reading),
+        ["ConfigMap/shop/settings"]
+    );
+}
+
+#[test]
+fn a_namespace_that_was_made_again_gets_only_what_it_lacks() {
+    let mut cluster = Cluster::healthy();
+    cluster.put("ben", "Namespace/shop", json!({ "metadata": { "deletionTimestamp": cluster.time() } }));
+    cluster.delete(CONTROLLER, "ConfigMap/settings").delete(CONTROLLER, "Namespace/shop");
+    let pod = cluster.put("cho", "Namespace/shop", json!({})).roll_out("web");
+    cluster.waiting(&pod, "CreateContainerConfigError", "configmap \"settings\" not found");
+    let commands = remedy(&cluster.import());
+    assert!(commands[0].starts_with("reckon restore ConfigMap/shop/settings --at"), "{commands:?}");
+}
+
+#[test]
+fn a_default_limit_stays_in_its_pods_after_it_is_put_back() {
+    let mut cluster = Cluster::healthy();
+    let limit = |memory: &str| json!({ "spec": { "limits": [{ "type": "Container", "default": { "memory": memory } }] } });
+    cluster.put("ana", "LimitRange/defaults", limit("1Gi"));
+    let good = cluster.edit_container("ana", "web", json!({ "resources": null })).roll_out("web");
+    let pod = cluster.ready(&good).wait(600).put("ben", "LimitRange/defaults", limit("8Mi")).roll_out("web");
+    let restart = "kubectl rollout restart deployment/web -n shop";
+    assert_eq!(
+        remedy(&cluster.crash_loop(&pod, 137, "OOMKilled", 2).import()),
+        ["reckon revert SEQ", restart]
+    );
+    assert_eq!(remedy(&cluster.put("cho", "LimitRange/defaults", limit("1Gi")).import()), [restart]);
+}
+
+#[test]
+fn a_cause_that_is_undone_is_not_reverted_again_while_the_controller_waits() {
+    let mut cluster = Cluster::healthy();
+    cluster.put("ben", "ResourceQuota/tight", json!({ "spec": { "hard": { "pods": "1" } } }));
+    cluster.refuse("web", "exceeded quota: tight, requested: pods=1");
+    assert_eq!(remedy(&cluster.import()), ["reckon revert SEQ"]);
+    let reckon = cluster.delete("cho", "ResourceQuota/tight").import();
+    assert_eq!(summaries(&reckon), ["pods-refused Deployment/web ← ben ResourceQuota/tight"]);
+    assert_eq!(remedy(&reckon), [""; 0]);
+}

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::api::{Body, Port, Reference};
 use super::index::Index;
-use super::kinds::{CRON_JOB, DEPLOYMENT, JOB, NAMESPACE, POD, WEBHOOKS};
+use super::kinds::{CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, NAMESPACE, POD, WEBHOOKS};
 use super::memory::{Episode, Onset};
 use super::symptom::{Exit, Finding, ProbeFailure, Symptom};
 use crate::decider::{Basis, Dependency, Problem, ProblemStatus, entry_path};
@@ -177,6 +177,7 @@ fn detail(key: &Key, symptom: &Symptom, related: &[Key]) -> Vec<String> {
         Symptom::Unavailable => "Its pods are not recorded, so the reason is unknown".into(),
         Symptom::NoEndpoints { idle, selects_nothing, .. } => {
             let why = match idle {
+                Some(idle) if idle.kind() == DAEMON_SET => format!("{} fits no node", name(idle)),
                 Some(idle) => format!("{} is scaled to zero", name(idle)),
                 None if *selects_nothing => "Its selector matches no pod".into(),
                 None => "Its EndpointSlices list no pod, and no workload that it selects is recorded".into(),
@@ -253,6 +254,9 @@ fn next_step(key: &Key, symptom: &Symptom, shown_by: &Key) -> String {
         Symptom::Missing { reference: Reference { target, .. }, .. }
         | Symptom::MissingPort { reference: Reference { target, .. }, .. } => {
             format!("Correct the reference, or add what it names: {}.", name(target))
+        }
+        Symptom::NoEndpoints { idle: Some(idle), .. } if idle.kind() == DAEMON_SET => {
+            "Compare its nodeSelector, affinity and tolerations with the nodes.".into()
         }
         Symptom::NoEndpoints { idle: Some(idle), .. } => {
             format!("Scale {} up, if the Service is still in use.", name(idle))

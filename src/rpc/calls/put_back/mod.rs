@@ -10,6 +10,7 @@ use serde_json::Value;
 pub use restore::Restore;
 pub use revert::{Conflict, Revert};
 
+use crate::admission::proposed;
 use crate::auth::User;
 use crate::debugger::manifest;
 use crate::k8s::deletion;
@@ -66,6 +67,7 @@ impl PutBack {
 
     /// Adds what makes the `live` object become `manifest`.
     fn replace(&mut self, key: &Key, live: &Object, manifest: Value, kinds: &Kinds) {
+        self.warn_of_refusal(key, live, &manifest, kinds);
         let steps = manifest::replacing(manifest, key, live, kinds);
         if steps.len() > 1 {
             self.warnings.push(format!(
@@ -73,6 +75,23 @@ impl PutBack {
             ));
         }
         self.items.extend(steps);
+    }
+
+    /// A field may be immutable, as after an object was deleted and made again.
+    fn warn_of_refusal(&mut self, key: &Key, live: &Object, manifest: &Value, kinds: &Kinds) {
+        let Some(resource) = kinds.by_kind(key.kind()) else { return };
+        let live = manifest::clean(key, live);
+        let refusals = |object, stored| proposed::refusals(resource, object, stored).unwrap_or_default();
+        let of_its_own = refusals(manifest, None);
+        if let Some(refusal) = refusals(manifest, Some(&live))
+            .iter()
+            .find(|it| of_its_own.iter().all(|own| own.field != it.field))
+        {
+            self.warnings.push(format!(
+                "a cluster refuses to change {} of {key}; `kubectl replace --force -f -` deletes it and makes it again",
+                refusal.field
+            ));
+        }
     }
 
     /// Says what applying does not bring back, for an object that is gone.

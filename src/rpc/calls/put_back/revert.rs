@@ -272,7 +272,7 @@ impl<'a> Reversal<'a> {
                 if let Some(then) = self.history.object_at(&target, self.input.header.first.previous())? {
                     self.reply
                         .warnings
-                        .push(format!("{holder} needs {target}, which has been deleted since"));
+                        .push(format!("{holder} needs {target} back too, which has been deleted since"));
                     self.needs.insert(target.clone(), BTreeSet::new());
                     self.undo_deletion(&target, &then)?;
                 }

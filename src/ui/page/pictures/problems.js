@@ -191,7 +191,7 @@ function diagnosis(id, problem) {
       : alsoChangedCount > 0
         ? "No change explains it, as far as the objects show."
         : `No change explains it: ${unchanged}.`;
-  const verdict = awaitsRestart ? "which no failing pod has run with yet" : "which left it broken";
+  const verdict = awaitsRestart ? "which may be the fix" : "which left it broken";
   return [
     latest && edit(id, `Last edit, ${verdict}`, latest),
     some(`causes ${id}`, leading, 2, (it) =>

@@ -32,6 +32,16 @@ pub(crate) struct Service {
     pub selector: Labels,
     pub ports: Vec<ServicePort>,
     pub external_name: String,
+    r#type: ServiceType,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+enum ServiceType {
+    LoadBalancer,
+    NodePort,
+    #[default]
+    #[serde(other)]
+    Internal,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +56,10 @@ impl Service {
     /// Whether Kubernetes finds its endpoints among pods.
     pub fn selects_pods(&self) -> bool {
         !self.selector.is_empty() && self.external_name.is_empty()
+    }
+
+    pub fn is_exposed(&self) -> bool {
+        self.r#type != ServiceType::Internal
     }
 
     pub fn selects(&self, labels: &Labels) -> bool {

@@ -164,7 +164,7 @@ impl Search<'_> {
             let had = role(edit.before.as_ref());
             if had.is_some()
                 && had != role(edit.after.as_ref())
-                && had != role(self.inquiry.objects.get(&edit.key))
+                && self.versions(&edit.key).iter().any(|it| had != role(it.as_ref()))
             {
                 self.blame_at(Rank::Access, &edit, &["subjects", "roleRef"], &reason);
             }
@@ -176,7 +176,7 @@ impl Search<'_> {
             let had = role(edit.before.as_ref());
             let mut bindings = kinds.iter().flat_map(|&kind| self.inquiry.objects.of_kind(kind));
             if !role(edit.after.as_ref()).covers(&had)
-                && !role(self.inquiry.objects.get(&edit.key)).covers(&had)
+                && self.versions(&edit.key).iter().any(|it| !role(it.as_ref()).covers(&had))
                 && bindings.any(|(key, it)| Binding::role_of(key, it, &account).as_ref() == Some(&edit.key))
             {
                 self.blame_at(Rank::Access, &edit, &["rules"], &reason);

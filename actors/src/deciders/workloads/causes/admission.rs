@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::search::{Rank, Search, name_after};
+use super::search::{Rank, SLACK, Search, name_after};
 use crate::deciders::workloads::api::{Body, Resource, selects};
 use crate::deciders::workloads::kinds::*;
+use crate::deciders::workloads::memory::after;
 use crate::deciders::workloads::report::name;
 use crate::model::{Key, LabelSelector, Object};
 
@@ -102,12 +103,24 @@ impl Search<'_> {
             let Some(entry) = all.0.iter().find(|it| it.name == webhook) else { continue };
             if let Some((service, port)) = entry.backend.as_ref().filter(|_| is_down) {
                 self.broken_reference(key, service, Some(port));
+                self.doubt_what_pods_have_passed();
                 let link = format!("The webhook that admits its pods is behind {}.", name(&service.target));
                 self.through(&service.target, Rank::Named, &link);
             }
             self.guard(key, &[&format!("webhooks[name={webhook}]")], "The error names this webhook.");
             let place = all.0.iter().position(|it| it.name == webhook).unwrap_or_default();
             self.opted_in(key, &format!("/webhooks/{place}/namespaceSelector"));
+        }
+    }
+
+    /// If a pod was admitted after the webhook broke, it did not apply then, and what made it apply comes first.
+    fn doubt_what_pods_have_passed(&mut self) {
+        let Some(good) = &self.onset.last_good else { return };
+        for (rank, suspect) in &mut self.candidates {
+            if after(suspect.edit.time, SLACK) < good.created {
+                *rank = Rank::Related;
+                suspect.is_certain = false;
+            }
         }
     }
 

@@ -11,6 +11,7 @@ mod origin;
 mod others;
 mod placement;
 mod references;
+mod release;
 mod restart;
 mod search;
 mod start;
@@ -20,6 +21,7 @@ mod upstream;
 use serde::Deserialize;
 
 use self::search::Search;
+use super::kinds::DAEMON_SET;
 use super::report::Evidence;
 use super::symptom::Symptom;
 use crate::decider::{Diagnosis, Inquiry, ProblemStatus};
@@ -51,6 +53,7 @@ fn diagnose_within(problem: &ProblemStatus, inquiry: &Inquiry<'_>, depth: u8) ->
         Symptom::MissingPort { reference, port } => {
             search.broken_reference(&problem.object, reference, Some(port))
         }
+        Symptom::NoEndpoints { idle: Some(idle), .. } if idle.kind() == DAEMON_SET => search.last_fit(idle),
         Symptom::NoEndpoints { selects_nothing, .. } => search.no_endpoints(*selects_nothing),
         Symptom::TargetPort { port, workload, .. } => search.wrong_target(*port, workload),
         Symptom::EvictionBlocked { .. } => search.blocked_eviction(),

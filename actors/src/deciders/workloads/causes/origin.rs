@@ -27,6 +27,7 @@ impl Search<'_> {
                 suspect.reason += &format!(" {} was {verb} as a result of this.", name(&suspect.edit.key));
                 // Only a deletion is sure to have had that effect.
                 suspect.is_certain &= earlier.is_deletion();
+                suspect.lost = suspect.lost.or(earlier.is_deletion().then(|| suspect.edit.key.clone()));
             }
             suspect.fields = earlier.fields.iter().map(|field| field.path.clone()).collect();
             suspect.edit = earlier;

@@ -116,7 +116,8 @@ impl Search<'_> {
         let of_field = edits.into_iter().filter(|edit| edit.fields.iter().any(|field| field.path == path));
         for edit in of_field.unique_by(|edit| edit.writer.clone()).take(2) {
             let reason = "It is one of the two that keep setting the field.".to_owned();
-            let suspect = Suspect { edit, fields: vec![path.to_owned()], reason, is_certain: true };
+            let suspect =
+                Suspect { edit, fields: vec![path.to_owned()], reason, is_certain: true, lost: None };
             self.candidates.push((Rank::Certain, suspect));
         }
     }

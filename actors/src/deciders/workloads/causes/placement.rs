@@ -28,7 +28,7 @@ const OF_CROWDING: [&str; 5] =
 impl Search<'_> {
     pub(super) fn unschedulable(&mut self, message: &str) {
         self.named_references();
-        self.last_fit();
+        self.last_fit(self.subject);
         if self.has(Rank::Certain) || self.follows.is_some() {
             return;
         }
@@ -48,21 +48,27 @@ impl Search<'_> {
         self.creation();
     }
 
-    /// If the template fits no node even when that is empty, finds the edit until which it did.
-    fn last_fit(&mut self) {
-        let subject = self.subject;
+    /// If the template of `subject` fits no node even when that is empty, finds the edit until which it did.
+    pub(super) fn last_fit(&mut self, subject: &Key) {
+        let template_in =
+            |objects: &Objects| objects.get(subject).and_then(|it| PodTemplate::of(subject, it));
         let fits_any = |objects: &Objects, template: &PodTemplate| {
             objects.of_kind(NODE).any(|(key, it)| fits(template, key, it))
         };
-        if self.template.as_ref().is_none_or(|it| fits_any(self.inquiry.objects, it)) {
+        if template_in(self.inquiry.objects)
+            .as_ref()
+            .or(self.template.as_ref())
+            .is_none_or(|it| fits_any(self.inquiry.objects, it))
+        {
             return;
         }
         let is_placeable = |objects: &Objects, edit: &Edit| {
-            let own = objects.get(subject).and_then(|it| PodTemplate::of(subject, it));
-            own.as_ref().or(self.template.as_ref()).is_some_and(|template| match objects.get(&edit.key) {
-                Some(node) if edit.key != *subject => fits(template, &edit.key, node),
-                Some(_) => fits_any(objects, template),
-                None => false,
+            template_in(objects).as_ref().or(self.template.as_ref()).is_some_and(|template| {
+                match objects.get(&edit.key) {
+                    Some(node) if edit.key != *subject => fits(template, &edit.key, node),
+                    Some(_) => fits_any(objects, template),
+                    None => false,
+                }
             })
         };
         let Some(edit) = self.last_break(&[NODE.key("", ""), subject.clone()], is_placeable) else { return };

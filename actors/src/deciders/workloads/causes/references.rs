@@ -36,8 +36,10 @@ impl Search<'_> {
         let addition = addition
             .filter(|it| removal.as_ref().is_none_or(|removal| removal.seq < it.seq && !it.is_creation()));
         if let Some(edit) = addition {
-            let reason = format!("It made {} refer to {what}, which is not there.", name(holder));
-            self.blame(Rank::Certain, &edit, edit.fields_at(&[&reference.field]), reason);
+            let reason = format!("It made {} need {what}, which is not there.", name(holder));
+            // A webhook that may fail needs nothing.
+            let paths = [reference.field.clone(), reference.field.replace(".clientConfig", ".failurePolicy")];
+            self.blame(Rank::Certain, &edit, edit.fields_at(&paths), reason);
         } else if let Some(edit) = removal {
             let reason = format!("It removed {what}, which {} needs.", name(holder));
             self.blame(Rank::Certain, &edit, edit.fields_at(&["data", "binaryData", "spec.ports"]), reason);
@@ -146,6 +148,12 @@ impl Search<'_> {
                 self.blame(Rank::Related, edit, fields, format!("{} gets its volume from it.", name(claim)));
             }
         }
+        for edit in self.edits_between(self.subject, self.shortly_before(), self.onset.seen) {
+            let fields = edit.fields_at(&["spec.volumeClaimTemplates"]).collect_vec();
+            if !fields.is_empty() {
+                self.blame(Rank::Named, &edit, fields, format!("{} was made from this.", name(claim)));
+            }
+        }
         for edit in self.edits(claim, self.shortly_before()).iter().filter(|edit| edit.makes_object()) {
             self.blame(Rank::Creation, edit, [], "It created the claim, which has never been bound.");
         }
@@ -177,8 +185,9 @@ fn holds(objects: &Objects, holder: &Key, wanted: &Reference, port: Option<&Port
         Body::Ingress(ingress) if port.is_some() => {
             ingress.backends.iter().any(|(it, at)| is_it(it) && Some(at) == port)
         }
-        Body::Webhooks(all) if port.is_some() => {
-            all.0.iter().flat_map(|it| &it.backend).any(|(it, at)| is_it(it) && Some(at) == port)
+        Body::Webhooks(all) => {
+            let mut backends = all.0.iter().filter(|it| it.fails_closed).flat_map(|it| &it.backend);
+            backends.any(|(it, at)| is_it(it) && port.is_none_or(|port| port == at))
         }
         // What these refer to is in their pods, and their own fields are not known.
         Body::Pod(_) | Body::Other(_) => true,

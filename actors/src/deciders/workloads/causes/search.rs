@@ -52,8 +52,8 @@ pub(super) struct Search<'a> {
     /// The subject's, or for a kind that has none, that of its failing pod.
     pub template: Option<PodTemplate>,
     pub references: Vec<Reference>,
-    /// What the pods call, if its edits are worth listing.
-    pub backends: Vec<Key>,
+    /// Further objects whose edits are worth listing.
+    pub surroundings: Vec<Key>,
     pub depth: u8,
     pub follows: Option<Key>,
     pub candidates: Vec<(Rank, Suspect)>,
@@ -84,7 +84,7 @@ impl<'a> Search<'a> {
             onset,
             template,
             references,
-            backends: Vec::new(),
+            surroundings: Vec::new(),
             depth,
             follows: None,
             candidates: Vec::new(),
@@ -126,10 +126,7 @@ impl<'a> Search<'a> {
         let all = scopes.iter().map(|scope| self.edits(scope, Timestamp::UNIX_EPOCH));
         let mut objects = self.inquiry.objects.clone();
         all.kmerge_by(|a, b| a.seq > b.seq).filter(|edit| !edit.is_touch()).find(|edit| {
-            match &edit.before {
-                Some(before) => objects.insert(edit.key.clone(), before.clone()),
-                None => objects.remove(&edit.key),
-            };
+            undo(&mut objects, edit);
             is_sound(&objects, edit)
         })
     }
@@ -143,8 +140,13 @@ impl<'a> Search<'a> {
         reason: impl Into<String>,
     ) {
         let fields = fields.into_iter().map(|field| field.path.clone()).collect();
-        let suspect =
-            Suspect { edit: edit.clone(), fields, reason: reason.into(), is_certain: rank == Rank::Certain };
+        let suspect = Suspect {
+            edit: edit.clone(),
+            fields,
+            reason: reason.into(),
+            is_certain: rank == Rank::Certain,
+            lost: None,
+        };
         self.candidates.extend(self.origin(suspect).map(|suspect| (rank, suspect)));
     }
 
@@ -179,7 +181,7 @@ impl<'a> Search<'a> {
         let last_worked = self.onset.last_good.as_ref().map(|good| good.created);
         let since = last_worked.or(causes.first().map(|it| it.edit.time)).unwrap_or(self.shortly_before());
         let references = self.references.iter().map(|it| &it.target);
-        let dependencies = [self.subject].into_iter().chain(references).chain(&self.backends).unique();
+        let dependencies = [self.subject].into_iter().chain(references).chain(&self.surroundings).unique();
         let edits = dependencies.map(|key| self.edits(key, after(since, SignedDuration::from_secs(1))));
         let is_bystander = |edit: &Rc<Edit>| {
             !edit.is_by_control_plane
@@ -188,6 +190,7 @@ impl<'a> Search<'a> {
         };
         let bystanders = edits.kmerge_by(|a, b| a.seq > b.seq).filter(is_bystander).collect();
         Diagnosis {
+            companions: causes.first().map(|cause| self.companions(&cause.edit)).unwrap_or_default(),
             awaits_restart: causes.first().is_some_and(|cause| self.awaits_restart(cause)),
             restart: causes.first().and_then(|cause| self.restart(cause)),
             causes,
@@ -197,6 +200,13 @@ impl<'a> Search<'a> {
             unknown: Vec::new(),
         }
     }
+}
+
+pub(super) fn undo(objects: &mut Objects, edit: &Edit) {
+    match &edit.before {
+        Some(before) => objects.insert(edit.key.clone(), before.clone()),
+        None => objects.remove(&edit.key),
+    };
 }
 
 pub(super) fn read(objects: &Objects, key: &Key) -> Option<Resource> {

@@ -10,7 +10,8 @@ use super::search::{Rank, Search};
 use super::template::TemplateField;
 use crate::decider::Edit;
 use crate::deciders::workloads::api::{Named, Reference, Usage, parse};
-use crate::deciders::workloads::kinds::{LIMIT_RANGE, SECRET, SERVICE_ACCOUNT};
+use crate::deciders::workloads::kinds::{AUTOSCALER, CLAIM, LIMIT_RANGE, POD, SECRET, SERVICE_ACCOUNT};
+use crate::deciders::workloads::needs;
 use crate::deciders::workloads::report::name;
 use crate::model::Key;
 
@@ -32,12 +33,24 @@ impl Search<'_> {
             self.upstream_services();
             self.permissions();
             self.network_policies();
-            // That a backend was released is too little to blame it, but is worth knowing where nothing else is.
-            if self.candidates.is_empty() {
-                self.backends = self.find_backends();
-            }
+        }
+        // That a backend was released is too little to blame it, but is worth knowing where nothing else is.
+        if self.candidates.is_empty() {
+            self.surroundings = [self.backends(), self.claims(), self.autoscalers()].concat();
         }
         self.creation();
+    }
+
+    /// Those of the pods that fail. A StatefulSet's template does not name them.
+    fn claims(&self) -> Vec<Key> {
+        let pods = self.failing(POD);
+        let names = pods.iter().flat_map(|(_, it)| it.pod()).flat_map(|pod| &pod.claims);
+        names.map(|name| CLAIM.key(self.subject.namespace(), name)).collect()
+    }
+
+    fn autoscalers(&self) -> Vec<Key> {
+        let all = self.inquiry.objects.within(AUTOSCALER.in_namespace(self.subject.namespace()));
+        all.filter(|(key, it)| needs(key, it).contains(self.subject)).map(|(key, _)| key.clone()).collect()
     }
 
     fn default_limits(&mut self) {
@@ -52,6 +65,7 @@ impl Search<'_> {
         let created = self.onset.first_bad.as_ref().map(|run| run.created);
         for edit in self.edits_before_onset(&LIMIT_RANGE.key(self.subject.namespace(), "")) {
             if !edit.is_deletion()
+                && self.stands(&edit)
                 && created.is_none_or(|created| edit.time.as_second() <= created.as_second())
             {
                 self.blame_at(
@@ -151,11 +165,9 @@ impl Search<'_> {
             let key = SERVICE_ACCOUNT.key(namespace, template.spec.service_account());
             let account: Account = self.inquiry.objects.get(&key).and_then(parse).unwrap_or_default();
             secrets.extend(account.image_pull_secrets.iter().map(|it| SECRET.key(namespace, &it.name)));
-            for edit in self
-                .edits_between(&key, self.good_revision(), self.onset.seen)
-                .iter()
-                .filter(|it| !it.is_creation())
-            {
+            let mut edits = self.edits_between(&key, self.good_revision(), self.onset.seen);
+            edits.retain(|it| !it.is_creation() && self.stands(it));
+            for edit in &edits {
                 self.blame_at(
                     Rank::Named,
                     edit,

@@ -16,7 +16,8 @@ use crate::model::Quantity;
 use crate::model::fields::{self, FieldChange};
 
 /// Fields of a pod's spec that decide where it runs, or how it ends, and not whether it works.
-const OF_PLACEMENT: [&str; 8] = [
+const OF_PLACEMENT: [&str; 9] = [
+    "nodeName",
     "nodeSelector",
     "affinity",
     "tolerations",

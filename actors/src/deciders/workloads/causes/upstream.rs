@@ -42,7 +42,7 @@ impl<'a> Search<'a> {
     }
 
     /// The Services that the pods are configured to call, and the workloads behind those.
-    pub(super) fn find_backends(&self) -> Vec<Key> {
+    pub(super) fn backends(&self) -> Vec<Key> {
         let objects = self.inquiry.objects;
         let mut backends = Vec::new();
         for key in self.called_services() {

@@ -7,7 +7,7 @@ use crate::deciders::workloads::api::{
     Body, EndpointSlice, PodSpec, Port, Resource, Service, ServicePort, Workload,
 };
 use crate::deciders::workloads::index::Index;
-use crate::deciders::workloads::kinds::{DAEMON_SET, DEPLOYMENT, POD, WEBHOOKS};
+use crate::deciders::workloads::kinds::{DAEMON_SET, DEPLOYMENT, INGRESS, POD, WEBHOOKS};
 use crate::deciders::workloads::symptom::{Finding, Grace, Symptom};
 use crate::model::Key;
 
@@ -30,7 +30,7 @@ pub(super) fn examine(
         return wrong_target(check, key, service, &live);
     }
     // An operator keeps Services for roles that no pod has at present.
-    if resource.meta.controller.is_some() || idle.iter().any(|(it, _)| may_be_idle(check, it)) {
+    if resource.meta.controller.is_some() || idle.iter().any(|(it, _)| may_be_idle(check, it, key, service)) {
         return None;
     }
     let slices = slices(check.index, key).collect_vec();
@@ -62,12 +62,18 @@ fn slices<'a>(index: &'a Index, service: &Key) -> impl Iterator<Item = &'a Endpo
         .filter_map(|(_, it)| if let Body::EndpointSlice(it) = &it.body { Some(&**it) } else { None })
 }
 
-/// Whether having no pods is part of how the workload works: it follows the nodes, or KEDA wakes it.
-fn may_be_idle(check: &mut Check<'_>, workload: &Key) -> bool {
+/// Whether having no pods is part of how the workload works: it follows the nodes, or KEDA wakes it. A DaemonSet
+/// that takes requests through the Service `key` is always needed.
+fn may_be_idle(check: &mut Check<'_>, workload: &Key, key: &Key, service: &Service) -> bool {
     check.get(workload);
+    if workload.kind() == DAEMON_SET {
+        let routes_to_it = |(_, it): (_, &Resource)| it.references().iter().any(|it| it.target == *key);
+        let is_routed = check.list(INGRESS, key.namespace()).any(routes_to_it);
+        return !is_routed && !service.is_exposed() && webhooks_of(check, key).is_empty();
+    }
     let mut autoscalers =
         check.index.companions(workload).filter(|(_, it)| matches!(it.body, Body::Autoscaler(_)));
-    workload.kind() == DAEMON_SET || autoscalers.any(|(_, it)| it.meta.controller.is_some())
+    autoscalers.any(|(_, it)| it.meta.controller.is_some())
 }
 
 /// A pod may have labels that no template gives it.
