@@ -64,7 +64,7 @@ fn edited_again(page: &mut Page, Diagnosis { edited_again, awaits_restart, .. }:
     if !edited_again.is_empty() {
         let verdict = match awaits_restart {
             true => "That may be the fix: what fails has not caught up with it yet.",
-            false => "The problem still stands. Undoing the cause undoes that too.",
+            false => "The problem still stands.",
         };
         page.indented(|page| say!(page, verdict));
     }

@@ -99,7 +99,11 @@ impl Lists {
     /// Finds the stretch that changed in `target`, and changes it there. A list of plain values, such as a
     /// command's arguments, means something only as a whole.
     fn merge_unnamed(self, old: &[Value], new: &[Value], target: &[Value]) -> Option<Vec<Value>> {
-        if self == Self::Replaced || old == target || !old.iter().chain(new).all(Value::is_object) {
+        if self == Self::Replaced
+            || old == target
+            || new == target
+            || !old.iter().chain(new).all(Value::is_object)
+        {
             return None;
         }
         let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
@@ -114,7 +118,10 @@ impl Lists {
             _ => place_of(removed),
         };
         if let Some(place) = place {
-            return Some([&target[..place], added, &target[place + removed.len()..]].concat());
+            let (above, below) = (&target[..place], &target[place + removed.len()..]);
+            // Somebody may have put an item back already.
+            let lacking = added.iter().filter(|item| !above.contains(item) && !below.contains(item));
+            return Some(above.iter().chain(lacking).chain(below).cloned().collect());
         }
         // The same items were edited again. If none has come, gone or moved, they are where they were.
         let has_moved = |(at, item): (usize, &Value)| old[at] != *item && old.contains(item);
@@ -163,6 +170,8 @@ mod tests {
             ("a1 b1", "a1", "c1 b1 a2", "c1 a2"),
             ("a1 c1", "a1 b1 c1", "d1 a1 c2", "d1 a1 b1 c2"),
             ("a1 b1", "a0 b1", "b1 a2", "a0 b1"),
+            ("a1", "a1 b1", "a1 b1", "a1 b1"),
+            ("a1 c1", "a1 b1 c1", "a1 c1 b1", "a1 c1 b1"),
         ] {
             let found = Lists::Merged.merge(Some(&list(old)), Some(&list(new)), Some(&list(target)));
             assert_eq!(found, Some(list(merged)), "{old} to {new}, on {target}");

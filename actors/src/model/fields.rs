@@ -111,6 +111,14 @@ pub fn changes(before: Option<&Value>, after: Option<&Value>) -> Vec<FieldChange
     changes
 }
 
+/// Whether two versions differ at one of `paths`, or with no paths, at all.
+pub fn differ_at(versions: [Option<&Object>; 2], paths: &[String]) -> bool {
+    let [one, other] = versions.map(|version| version.map(content));
+    let matters =
+        |change: &FieldChange| paths.is_empty() || paths.iter().any(|path| overlap(path, &change.path));
+    changes(one.as_ref(), other.as_ref()).iter().any(matters)
+}
+
 pub type Visitor<'v> = dyn FnMut(&[Step<'_>], Option<&Value>, Option<&Value>) + 'v;
 
 pub fn compare(before: Option<&Value>, after: Option<&Value>, visit: &mut Visitor<'_>) {

@@ -95,11 +95,11 @@ impl Search<'_> {
     fn edits_of(&self, dependencies: &[Dependency]) -> Vec<Suspect> {
         let itself = [Dependency::on(&self.problem.object)];
         let dependencies = if dependencies.is_empty() { &itself[..] } else { dependencies };
-        let edits = dependencies.iter().flat_map(|dependency| {
+        let edits = dependencies.iter().unique().flat_map(|dependency| {
             let edits = self.past.edits(&dependency.object, self.shortly_before());
             edits.into_iter().filter_map(|edit| suspect(edit, dependency))
         });
-        edits.filter(|it| !was_only_found(&it.edit, self.start)).unique_by(|it| it.edit.seq).collect()
+        edits.unique_by(|it| it.edit.seq).filter(|it| !was_only_found(&it.edit, self.start)).collect()
     }
 
     fn shortly_before(&self) -> Timestamp {
@@ -116,9 +116,7 @@ impl Search<'_> {
     fn stands(&self, Suspect { edit, fields: paths, .. }: &Suspect, first: Seq) -> bool {
         let edits = self.past.edits(&edit.key, self.shortly_before());
         let then = edits.iter().rfind(|it| it.seq >= first).and_then(|it| it.before.as_ref());
-        let [then, now] = [then, self.objects.get(&edit.key)].map(|it| it.map(fields::content));
-        let is_its_own = |path: &str| paths.is_empty() || paths.iter().any(|it| fields::overlap(it, path));
-        fields::changes(then.as_ref(), now.as_ref()).iter().any(|change| is_its_own(&change.path))
+        fields::differ_at([then, self.objects.get(&edit.key)], paths)
     }
 
     /// A deletion stands for that of the namespace, with which the object went.

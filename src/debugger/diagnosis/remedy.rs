@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use reckon_actors::decider::{self, Edit, Past, Suspect};
 use reckon_actors::history;
 use reckon_actors::model::kinds::NAMESPACE;
@@ -16,6 +17,7 @@ use crate::debugger::fields;
 /// What is known of the problem of `broken`.
 pub(super) struct Remedy<'a> {
     pub broken: &'a Key,
+    pub began: Option<Timestamp>,
     pub found: &'a decider::Diagnosis,
     pub past: &'a Journal<'a>,
     pub objects: &'a Objects,
@@ -33,8 +35,8 @@ impl Remedy<'_> {
         let later = suspects.iter().filter(|it| it.lost.is_none()).map(|it| self.edits_in_the_way(&it.edit));
         let later = later.kmerge_by(|a, b| a.seq > b.seq).collect_vec();
         let is_mended =
-            self.found.awaits_restart || !later.is_empty() && suspects.iter().all(|it| self.is_undone(it));
-        let undo = self.undo(first, causes, !later.is_empty()).filter(|_| !is_mended);
+            self.found.awaits_restart || later.first().is_some_and(|last| self.may_mend(suspects, last));
+        let undo = self.undo(first, causes, &later).filter(|_| !is_mended);
 
         let lacks_values = |it: &Object| it.is_redacted() || it.content_is_unknown();
         if undo.is_some() && first.edit.before.as_ref().is_some_and(lacks_values) {
@@ -47,8 +49,9 @@ impl Remedy<'_> {
             for edit in &self.found.companions {
                 let seq = self.past.header_of(edit).last;
                 diagnosis.remedy.push(format!("reckon revert {seq} {}", shell_word(&edit.key.to_string())));
-                diagnosis.causes[0].reason +=
-                    &format!(" It goes with an edit of {}, so undo both.", edit.key);
+            }
+            for key in self.found.companions.iter().map(|edit| &edit.key).unique() {
+                diagnosis.causes[0].reason += &format!(" It goes with an edit of {key}, so undo both.");
             }
         }
         diagnosis.remedy.extend(self.found.restart.clone());
@@ -67,26 +70,30 @@ impl Remedy<'_> {
     /// The later edits that undoing `edit` would overwrite, newest first.
     fn edits_in_the_way(&self, edit: &Edit) -> Vec<Rc<Edit>> {
         let paths = edit.fields.iter().map(|field| &field.path).collect_vec();
-        let is_in_the_way = |later: &Edit| match () {
-            () if edit.is_deletion() => later.makes_object(),
-            () if edit.is_creation() => !later.is_touch() && !later.is_by_control_plane,
-            () => later.fields_at(&paths).next().is_some(),
+        let is_in_the_way = |later: &Edit| {
+            if edit.is_deletion() {
+                later.makes_object()
+            } else if edit.is_creation() {
+                !later.is_touch() && !later.is_by_control_plane
+            } else {
+                later.fields_at(&paths).next().is_some()
+            }
         };
         let mut later = self.past.edits(&edit.key, edit.time);
         later.retain(|it| it.seq > edit.seq && is_in_the_way(it));
         later
     }
 
-    /// Whether the fields that matter are as they were before it.
-    fn is_undone(&self, Suspect { edit, fields: paths, .. }: &Suspect) -> bool {
-        let [then, now] =
-            [edit.before.as_ref(), self.objects.get(&edit.key)].map(|it| it.map(fields::content));
-        let matters = |path: &str| paths.is_empty() || paths.iter().any(|it| fields::overlap(it, path));
-        !fields::changes(then.as_ref(), now.as_ref()).iter().any(|change| matters(&change.path))
+    /// Whether all is as it was before `suspects`, or the `last` edit answers the problem that a new object made.
+    fn may_mend(&self, suspects: &[Suspect], last: &Edit) -> bool {
+        suspects.iter().all(|Suspect { edit, fields: paths, .. }| {
+            !fields::differ_at([edit.before.as_ref(), self.objects.get(&edit.key)], paths)
+                || edit.is_creation() && self.began.is_some_and(|began| last.follows(began))
+        })
     }
 
     /// The command that prints how to undo `causes`, which came in one transaction. The first is `first`.
-    fn undo(&self, first: &Suspect, causes: &[Cause], force: bool) -> Option<String> {
+    fn undo(&self, first: &Suspect, causes: &[Cause], later: &[Rc<Edit>]) -> Option<String> {
         let Suspect { edit, fields, lost, .. } = first;
         let Cause { seq, alone, .. } = &causes[0];
         // To undo its creation would be to delete what is to be mended.
@@ -108,9 +115,18 @@ impl Remedy<'_> {
         // No manifest brings a machine back.
         let is_in_vain = edit.is_deletion() && (is_under_way || edit.key.kind().name == "Node");
         let is_unknown = fields.is_empty() && !edit.is_creation() && !edit.is_deletion();
-        if is_in_vain || is_unknown {
+        // Somebody has cared for it since, so it is not simply to be deleted.
+        let is_kept = edit.is_creation() && !later.is_empty();
+        if is_in_vain || is_unknown || is_kept {
             return None;
         }
+        // Only failed fixes are overwritten unasked, and not what was done to the edit's other fields.
+        let others =
+            edit.fields.iter().map(|it| &it.path).filter(|path| !fields.contains(path)).collect_vec();
+        let is_failed_fix = |it: &Rc<Edit>| {
+            edit.is_deletion() || it.key == edit.key && it.fields_at(&others).next().is_none()
+        };
+        let force = !later.is_empty() && later.iter().all(is_failed_fix);
         let only = causes.iter().filter(|_| !alone).map(|cause| shell_word(&cause.object.to_string()));
         let words =
             [format!("reckon revert {seq}")].into_iter().chain(only).chain(force.then(|| "--force".into()));

@@ -84,7 +84,23 @@ fn a_revert_that_a_cluster_would_refuse_says_how_to_apply_it() {
     reckon.json(&["import", "--delete", &reckon.manifests(fixed("80"))]);
     let reply = reckon.json(&["revert", &seq(reckon.import(fixed("81")))]);
     assert_eq!(reply["items"], json!([fixed("80")]));
-    assert!(reply["warnings"][0].as_str().unwrap().contains("kubectl replace --force"), "{reply}");
+    assert!(
+        reply["warnings"][0].as_str().unwrap().ends_with("data of ConfigMap/shop/settings; delete it first"),
+        "{reply}"
+    );
+}
+
+#[test]
+fn a_claim_that_cannot_shrink_is_not_to_be_deleted_for_that() {
+    let reckon = Reckon::new();
+    let claim = |size: &str| {
+        let spec =
+            json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } });
+        object("v1", "PersistentVolumeClaim", "data", json!({ "spec": spec }))
+    };
+    reckon.import(claim("1Gi"));
+    let reply = reckon.json(&["revert", &seq(reckon.import(claim("2Gi")))]);
+    assert!(reply["warnings"][0].as_str().unwrap().ends_with("would lose its data"), "{reply}");
 }
 
 #[test]

@@ -159,6 +159,10 @@ fn what_the_base_needs_from_outside_the_files_neither_fails_a_change_nor_hides_a
     ] {
         assert!(introduced(&old, &old.replace(edit.0, edit.1)).contains(lack), "{lack}");
     }
+    let reading = SHOP.replace("envFrom: [", "envFrom: [{secretRef: {name: db}}, ")
+        + "---\n{apiVersion: v1, kind: Secret, metadata: {name: a}}\n";
+    let maker = "{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: db}}";
+    assert!(introduced(&format!("{reading}---\n{maker}"), &reading).contains("Secret default/db"));
     let second = SHOP.split("---").next().unwrap().replace("edge", "second");
     let plan = between(SHOP, &format!("{SHOP}---{second}"));
     assert_eq!(plan["problems"]["introduced"], json!([]));

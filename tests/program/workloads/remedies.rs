@@ -219,7 +219,37 @@ fn a_cause_that_is_undone_is_not_reverted_again_while_the_controller_waits() {
     cluster.put("ben", "ResourceQuota/tight", json!({ "spec": { "hard": { "pods": "1" } } }));
     cluster.refuse("web", "exceeded quota: tight, requested: pods=1");
     assert_eq!(remedy(&cluster.import()), ["reckon revert SEQ"]);
+    cluster.put("cho", "ResourceQuota/tight", json!({ "spec": { "hard": { "pods": "50" } } }));
+    assert_eq!(remedy(&cluster.import()), [""; 0]);
     let reckon = cluster.delete("cho", "ResourceQuota/tight").import();
     assert_eq!(summaries(&reckon), ["pods-refused Deployment/web ← ben ResourceQuota/tight"]);
     assert_eq!(remedy(&reckon), [""; 0]);
+}
+
+#[test]
+fn what_was_done_since_to_other_fields_or_objects_is_not_overwritten() {
+    let mut cluster = Cluster::healthy();
+    let mut spec = cluster.spec("Deployment/web");
+    spec["replicas"] = 2.into();
+    spec["template"]["spec"]["containers"][0]["image"] = "example.com/web:absent".into();
+    let pod = cluster.put("ben", "Deployment/web", json!({ "spec": spec })).roll_out("web");
+    cluster.waiting(&pod, "ErrImagePull", "not found").delete("cho", "ConfigMap/settings");
+    assert_eq!(revert(&cluster.import())["items"].as_array().unwrap().len(), 1);
+    cluster.put("cho", "Deployment/web", json!({ "spec": { "replicas": 30 } }));
+    assert_eq!(remedy(&cluster.import()), ["reckon revert SEQ"]);
+}
+
+#[test]
+fn a_service_that_a_release_edits_twice_is_reverted_in_order_and_a_new_one_is_left() {
+    let mut cluster = Cluster::healthy();
+    let service = |port: u16| json!({ "spec": { "selector": { "app": "web" }, "ports": [{ "name": "http", "port": 80, "targetPort": port }] } });
+    cluster.put("ben", "Service/web", service(9000)).put("ben", "Service/web", service(9090));
+    cluster.put("ben", "Service/metrics", service(9090));
+    let moved = json!({ "image": "example.com/web:2", "ports": [{ "containerPort": 9090 }] });
+    let pod = cluster.edit_container("ben", "web", moved).roll_out("web");
+    let commands = remedy(&cluster.waiting(&pod, "ErrImagePull", "not found").import());
+    let seq =
+        |command: &String| command.strip_suffix(" Service/shop/web")?.rsplit(' ').next()?.parse::<u64>().ok();
+    let seqs = commands[1..].iter().map(|command| seq(command).unwrap()).collect_vec();
+    assert!(matches!(seqs[..], [later, earlier] if later > earlier), "{commands:?}");
 }

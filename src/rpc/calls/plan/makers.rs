@@ -1,5 +1,6 @@
 //! Objects that are not in the files, because others will make them.
 
+use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use reckon_actors::decider::Problem;
@@ -30,6 +31,8 @@ pub struct Makers<'a> {
     secrets: BTreeSet<Key>,
     /// By the namespace that it installs into, a release or an Application whose objects are not known.
     unexpanded: BTreeMap<String, &'a Key>,
+    /// The custom objects that have a pod template, with its labels.
+    custom_workloads: OnceCell<Vec<(&'a Key, Value)>>,
 }
 
 enum Absence<'a> {
@@ -41,11 +44,6 @@ enum Absence<'a> {
 
 impl<'a> Makers<'a> {
     pub fn new(before: &'a Objects, after: &'a Objects) -> Self {
-        let makers = [CERTIFICATE, SEALED_SECRET, EXTERNAL_SECRET, GATEWAY, LISTENER_SET, INGRESS];
-        let secrets = makers.iter().flat_map(|&kind| after.of_kind(kind)).flat_map(|(key, object)| {
-            let object = object.to_value();
-            Vec::from_iter(secrets_of(key, &object).into_iter().map(|name| SECRET.key(key.namespace(), name)))
-        });
         let installers = [HELM_RELEASE, APPLICATION].into_iter().flat_map(|kind| after.of_kind(kind));
         let unexpanded = installers.filter_map(|(key, object)| {
             let value = object.to_value();
@@ -56,7 +54,13 @@ impl<'a> Makers<'a> {
             let targets = [&value["spec"]["targetNamespace"], &value["spec"]["destination"]["namespace"]];
             Some((targets.into_iter().find_map(Value::as_str).unwrap_or(key.namespace()).to_owned(), key))
         });
-        Self { before, after, secrets: secrets.collect(), unexpanded: unexpanded.collect() }
+        Self {
+            before,
+            after,
+            secrets: made_secrets(after),
+            unexpanded: unexpanded.collect(),
+            custom_workloads: OnceCell::new(),
+        }
     }
 
     /// Whether `key`, which is absent, will or may come to exist.
@@ -85,13 +89,15 @@ impl<'a> Makers<'a> {
         let installer = self.unexpanded.get(service.namespace()).copied();
         installer.filter(|installer| is_changed(service) || is_changed(installer)).or_else(|| {
             let selector = self.after.get(service)?.to_value()["spec"]["selector"].take();
-            let is_selected = |object: &Object| {
-                let labels = &object.to_value()["spec"]["template"]["metadata"]["labels"];
-                selector.members().all(|(name, value)| labels[name] == *value)
+            let is_selected = |(key, labels): &&(&Key, Value)| {
+                key.namespace() == service.namespace()
+                    && selector.members().all(|(name, value)| labels[name] == *value)
             };
-            let custom = self.after.kinds().filter(|kind| kind.group.contains('.'));
-            let mut near = custom.flat_map(|kind| self.after.within(kind.in_namespace(service.namespace())));
-            near.find(|(_, object)| is_selected(object)).map(|(key, _)| key)
+            self.custom_workloads
+                .get_or_init(|| custom_workloads(self.after))
+                .iter()
+                .find(is_selected)
+                .map(|(key, _)| *key)
         })
     }
 
@@ -105,12 +111,13 @@ impl<'a> Makers<'a> {
         has_only_files: bool,
     ) -> Vec<Unknown> {
         let used_in_base = BTreeSet::from_iter(before.absent());
+        let made_in_base = LazyCell::new(|| made_secrets(self.before));
         let mut unknowns = Vec::new();
         introduced.retain(|problem| {
             let mut dependencies = after.dependencies(problem);
             let lacks_pods =
                 dependencies.clone().any(|it| it.object.kind() == DEPLOYMENT && it.object.name().is_empty());
-            let maker_of_pods = self.maker_of_pods(&problem.object).filter(|_| lacks_pods);
+            let maker_of_pods = lacks_pods.then(|| self.maker_of_pods(&problem.object)).flatten();
             let has_variable = holds_variable(&problem.message)
                 || lacks_pods && manifests.variables(&problem.object).iter().any(|path| is_deciding(path))
                 || dependencies.any(|it| {
@@ -126,6 +133,7 @@ impl<'a> Makers<'a> {
                 has_only_files
                     && self.before.get(key).is_none()
                     && (is_untouched || used_in_base.contains(key))
+                    && !made_in_base.contains(key)
             };
             let lacks = after.new_lacks(problem, before);
             let absent = lacks.iter().filter(|lack| lack.key.is_none()).map(|lack| lack.object);
@@ -171,6 +179,23 @@ impl<'a> Makers<'a> {
 /// Whether a variable at `path` can break a reference with no trace of it in the problem's message.
 fn is_deciding(path: &str) -> bool {
     ["hostname", "elector", "labels"].iter().any(|part| path.contains(part))
+}
+
+fn custom_workloads(objects: &Objects) -> Vec<(&Key, Value)> {
+    let custom =
+        objects.kinds().filter(|kind| kind.group.contains('.')).flat_map(|kind| objects.of_kind(kind));
+    let labels =
+        |object: &Object| object.to_value().pointer_mut("/spec/template/metadata/labels").map(Value::take);
+    custom.filter_map(|(key, object)| Some((key, labels(object)?))).collect()
+}
+
+fn made_secrets(objects: &Objects) -> BTreeSet<Key> {
+    let makers = [CERTIFICATE, SEALED_SECRET, EXTERNAL_SECRET, GATEWAY, LISTENER_SET, INGRESS];
+    let secrets = makers.iter().flat_map(|&kind| objects.of_kind(kind)).flat_map(|(key, object)| {
+        let object = object.to_value();
+        Vec::from_iter(secrets_of(key, &object).into_iter().map(|name| SECRET.key(key.namespace(), name)))
+    });
+    secrets.collect()
 }
 
 /// The names of the Secrets that a controller makes for `object`.

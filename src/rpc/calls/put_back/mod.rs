@@ -16,6 +16,9 @@ use crate::debugger::manifest;
 use crate::k8s::deletion;
 use crate::kinds::Kinds;
 
+const HOLDING_DATA: [&str; 4] =
+    ["CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim"];
+
 /// The reply to [`Revert`] and [`Restore`].
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -83,15 +86,16 @@ impl PutBack {
         let live = manifest::clean(key, live);
         let refusals = |object, stored| proposed::refusals(resource, object, stored).unwrap_or_default();
         let of_its_own = refusals(manifest, None);
-        if let Some(refusal) = refusals(manifest, Some(&live))
-            .iter()
-            .find(|it| of_its_own.iter().all(|own| own.field != it.field))
-        {
-            self.warnings.push(format!(
-                "a cluster refuses to change {} of {key}; `kubectl replace --force -f -` deletes it and makes it again",
-                refusal.field
-            ));
-        }
+        let mut of_the_edit = refusals(manifest, Some(&live)).into_iter();
+        let Some(refusal) = of_the_edit.find(|it| of_its_own.iter().all(|own| own.field != it.field)) else {
+            return;
+        };
+        let advice = if HOLDING_DATA.contains(&key.kind().name) {
+            "to delete it would lose its data"
+        } else {
+            "delete it first"
+        };
+        self.warnings.push(format!("a cluster refuses to change {} of {key}; {advice}", refusal.field));
     }
 
     /// Says what applying does not bring back, for an object that is gone.

@@ -105,9 +105,17 @@ struct Reversal<'a> {
     kinds: Arc<Kinds>,
     user: User,
     force: bool,
-    /// The objects that are put back, each with what it needed then.
-    needs: BTreeMap<Key, BTreeSet<Key>>,
+    /// Of each object that is put back.
+    needs: BTreeMap<Key, Needs>,
     reply: PutBack,
+}
+
+/// What an object needs once it is put back.
+#[derive(Clone, Default)]
+struct Needs {
+    /// The transaction took the references to these away.
+    again: BTreeSet<Key>,
+    still: BTreeSet<Key>,
 }
 
 impl<'a> Reversal<'a> {
@@ -209,7 +217,7 @@ impl<'a> Reversal<'a> {
         {
             self.reply.warn_of_recreation(key);
             self.reply.items.push(manifest::clean(key, before));
-            self.needs.insert(key.clone(), needs(key, before));
+            self.needs.insert(key.clone(), Needs { still: needs(key, before), ..Needs::default() });
         }
         Ok(())
     }
@@ -254,9 +262,9 @@ impl<'a> Reversal<'a> {
         let contested = contested.collect_vec();
         if contested.is_empty() || self.is_clear(key, |path| contested.iter().any(|it| overlap(path, it)))? {
             self.reply.replace(key, &live, manifest, &self.kinds);
-            // A reference that a later edit has taken away does not come back.
-            let restored = &needs(key, before) - &needs(key, after);
-            self.needs.insert(key.clone(), &restored | &(&needs(key, &live) & &needs(key, before)));
+            let [before, after, live] = [before, after, &live].map(|object| needs(key, object));
+            self.needs
+                .insert(key.clone(), Needs { again: &before - &after, still: &live - &(&after - &before) });
         }
         Ok(())
     }
@@ -264,8 +272,8 @@ impl<'a> Reversal<'a> {
     /// Kustomize and Helm prune the old ConfigMap once nothing names it. Without it, no pod would start.
     fn bring_back_what_is_needed(&mut self) -> Result<()> {
         let reverted = std::mem::take(&mut self.reply.items);
-        for (holder, targets) in self.needs.clone() {
-            for target in targets {
+        for (holder, needs) in self.needs.clone() {
+            for target in needs.again {
                 if self.today.get(&target).is_some() || self.needs.contains_key(&target) {
                     continue;
                 }
@@ -273,7 +281,7 @@ impl<'a> Reversal<'a> {
                     self.reply
                         .warnings
                         .push(format!("{holder} needs {target} back too, which has been deleted since"));
-                    self.needs.insert(target.clone(), BTreeSet::new());
+                    self.needs.insert(target.clone(), Needs::default());
                     self.undo_deletion(&target, &then)?;
                 }
             }
@@ -290,7 +298,7 @@ impl<'a> Reversal<'a> {
             self.today.iter().filter(|(key, _)| key.kind() != POD && may_use(key) && !deleted.contains(key));
         let mut users = BTreeMap::<Key, Vec<&Key>>::new();
         for (key, object) in staying {
-            let needed = self.needs.get(key).cloned().unwrap_or_else(|| needs(key, object));
+            let needed = self.needs.get(key).map_or_else(|| needs(key, object), |it| &it.again | &it.still);
             for target in needed.into_iter().filter(|target| deleted.contains(target)) {
                 users.entry(target).or_default().push(key);
             }

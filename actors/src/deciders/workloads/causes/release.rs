@@ -25,9 +25,13 @@ impl Search<'_> {
         if cause.is_deletion() || cause.key != *self.subject && !is_read {
             return Vec::new();
         }
-        let near = self.edits(&SERVICE.key(self.subject.namespace(), ""), after(cause.time, -RELEASE));
-        let services = near.iter().map(|edit| edit.key.clone()).unique();
-        let services = services.filter(|key| is_reached_by(today, key, template)).collect_vec();
+        let near = self.edits(&SERVICE.key("", ""), after(cause.time, -RELEASE));
+        let near = near.iter().filter(|edit| edit.key.namespace() == self.subject.namespace());
+        // One that came with the release never reached the old pods.
+        let is_new = |key: &Key| near.clone().any(|edit| edit.key == *key && edit.is_creation());
+        let services = near.clone().map(|edit| edit.key.clone()).unique();
+        let services =
+            services.filter(|key| is_reached_by(today, key, template) && !is_new(key)).collect_vec();
 
         let old = cause.before.as_ref().and_then(|it| PodTemplate::of(&cause.key, it));
         let old_references = old.iter().flat_map(|it| it.spec.references(self.subject.namespace(), ""));
@@ -36,23 +40,29 @@ impl Search<'_> {
         let edits =
             keys.map(|key| self.edits_between(&key, after(cause.time, -RELEASE), after(cause.time, RELEASE)));
         let is_other = |edit: &Rc<Edit>| edit.key != cause.key && !edit.is_creation() && !edit.is_deletion();
-        let mut companions = edits.kmerge_by(|a, b| a.seq > b.seq).filter(is_other).collect_vec();
+        let others = edits.kmerge_by(|a, b| a.seq > b.seq).filter(is_other).collect_vec();
 
         let holds_without = |undone: &[Rc<Edit>]| {
             let mut objects = today.clone();
             undone.iter().map(Rc::as_ref).chain([cause]).for_each(|edit| undo(&mut objects, edit));
             self.holds_together(&objects, &services)
         };
-        if holds_without(&[]) || !holds_without(&companions) {
+        if holds_without(&[]) || !holds_without(&others) {
             return Vec::new();
         }
-        for place in (0..companions.len()).rev() {
-            let edit = companions.remove(place);
-            if !holds_without(&companions) {
-                companions.insert(place, edit);
+        let mut needed = others.clone();
+        for place in (0..needed.len()).rev() {
+            let edit = needed.remove(place);
+            if !holds_without(&needed) {
+                needed.insert(place, edit);
             }
         }
-        companions
+        // A later edit of the same fields would be in the way.
+        let rewrites = |later: &Edit, edit: &Edit| {
+            let paths = edit.fields.iter().map(|field| &field.path).collect_vec();
+            later.key == edit.key && later.seq >= edit.seq && later.fields_at(&paths).next().is_some()
+        };
+        others.into_iter().filter(|other| needed.iter().any(|edit| rewrites(other, edit))).collect()
     }
 
     /// Whether the workload finds the keys that it reads, and `services` reach it.

@@ -35,7 +35,7 @@ impl Search<'_> {
 
     /// Whether its object has not been put back as it was, in time for the pods that fail.
     pub(super) fn stands(&self, edit: &Edit) -> bool {
-        !self.differences(&edit.key, edit.before.as_ref().map(fields::content).as_ref()).is_empty()
+        self.versions(&edit.key).iter().any(|it| fields::differ_at([edit.before.as_ref(), it.as_ref()], &[]))
     }
 
     /// Whether the fields of `cause` were edited again, after the pods that fail had read them.
