@@ -39,7 +39,8 @@ impl Search<'_> {
         let first = causes.iter().map(|it| it.edit.seq).min().unwrap_or(self.course.since.seq);
         let is_attempt = |it: &&Suspect| {
             let is_of_cause = |cause: &Suspect| {
-                cause.edit.key == it.edit.key && it.edit.fields_at(&cause.fields).next().is_some()
+                cause.edit.key == it.edit.key
+                    && (cause.edit.is_creation() || it.edit.fields_at(&cause.fields).next().is_some())
             };
             self.course.revisions.contains(&self.transaction(it))
                 && self.stands(it, first)

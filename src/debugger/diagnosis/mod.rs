@@ -166,7 +166,7 @@ pub fn standing(
                 let began = status.began_at.or(since.map(|since| since.time));
                 let found = found.unwrap_or_default();
                 let mut diagnosis = Diagnosis::of(history, &past, &found, began, first, moment)?;
-                Remedy { broken: &status.object, began, found: &found, past: &past, objects }
+                Remedy { problem: status, began, found: &found, past: &past, objects }
                     .add_to(&mut diagnosis)?;
                 if diagnosis.causes.is_empty() && was_found_late(history, since)? {
                     diagnosis.unknown.push("A new release of reckon found it, so it may be older.".into());

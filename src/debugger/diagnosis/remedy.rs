@@ -4,19 +4,19 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use reckon_actors::decider::{self, Edit, Past, Suspect};
+use reckon_actors::decider::{self, Basis, Edit, Past, Problem, Suspect};
 use reckon_actors::history;
 use reckon_actors::model::kinds::NAMESPACE;
-use reckon_actors::model::{Key, Object, Objects};
+use reckon_actors::model::{Object, Objects};
 use reckon_actors::words::shell_word;
 
 use super::past::Journal;
 use super::{Cause, Diagnosis, MAX_OTHERS};
 use crate::debugger::fields;
 
-/// What is known of the problem of `broken`.
+/// What is known of one problem.
 pub(super) struct Remedy<'a> {
-    pub broken: &'a Key,
+    pub problem: &'a Problem,
     pub began: Option<Timestamp>,
     pub found: &'a decider::Diagnosis,
     pub past: &'a Journal<'a>,
@@ -55,7 +55,8 @@ impl Remedy<'_> {
             }
         }
         diagnosis.remedy.extend(self.found.restart.clone());
-        diagnosis.awaits_restart = is_mended;
+        // What reckon predicts follows every edit at once.
+        diagnosis.awaits_restart = is_mended && self.problem.basis == Basis::Observed;
         for edit in later.iter().take(MAX_OTHERS) {
             let mut event = self.past.event(edit)?;
             event
@@ -97,7 +98,7 @@ impl Remedy<'_> {
         let Suspect { edit, fields, lost, .. } = first;
         let Cause { seq, alone, .. } = &causes[0];
         // To undo its creation would be to delete what is to be mended.
-        if causes.iter().any(|cause| cause.object == *self.broken && cause.fields.is_empty()) {
+        if causes.iter().any(|cause| cause.object == self.problem.object && cause.fields.is_empty()) {
             return None;
         }
         let today = self.objects.get(&edit.key).and_then(|it| it.metadata().ok());
