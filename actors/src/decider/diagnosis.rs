@@ -37,7 +37,7 @@ pub struct Edit {
     pub seq: Seq,
     /// When it was recorded.
     pub time: Timestamp,
-    /// The same, except for a replacement, which began with the deletion.
+    /// When the old object was deleted, for a replacement. Otherwise equal to `time`.
     pub began: Timestamp,
     /// By how much that may be after it was made. `None` if it was found in a dump or after a gap.
     pub lag: Option<SignedDuration>,
@@ -121,6 +121,12 @@ impl Edit {
     /// Whether it is known only that the object was written.
     pub fn is_touch(&self) -> bool {
         self.before.is_some() && self.after.is_some() && self.fields.is_empty()
+    }
+
+    /// Whether both changed some field of one object.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let is_shared = |own: &FieldChange| other.fields.iter().any(|it| overlap(&own.path, &it.path));
+        self.key == other.key && self.fields.iter().any(is_shared)
     }
 
     /// Its fields that lie at, below or above one of `paths`.

@@ -70,14 +70,13 @@ impl Remedy<'_> {
 
     /// The later edits that undoing `edit` would overwrite, newest first.
     fn edits_in_the_way(&self, edit: &Edit) -> Vec<Rc<Edit>> {
-        let paths = edit.fields.iter().map(|field| &field.path).collect_vec();
         let is_in_the_way = |later: &Edit| {
             if edit.is_deletion() {
                 later.makes_object()
             } else if edit.is_creation() {
                 !later.is_touch() && !later.is_by_control_plane
             } else {
-                later.fields_at(&paths).next().is_some()
+                later.overlaps(edit)
             }
         };
         let mut later = self.past.edits(&edit.key, edit.time);

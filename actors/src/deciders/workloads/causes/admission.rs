@@ -100,7 +100,7 @@ impl Search<'_> {
         let stored = WEBHOOKS.iter().flat_map(|&kind| self.inquiry.objects.of_kind(kind));
         for (key, resource) in stored.map(|(key, object)| (key, Resource::read(key, object))).collect_vec() {
             let Body::Webhooks(all) = &resource.body else { continue };
-            let Some(entry) = all.0.iter().find(|it| it.name == webhook) else { continue };
+            let Some((place, entry)) = all.0.iter().find_position(|it| it.name == webhook) else { continue };
             if let Some((service, port)) = entry.backend.as_ref().filter(|_| is_down) {
                 self.broken_reference(key, service, Some(port));
                 self.doubt_what_pods_have_passed();
@@ -108,7 +108,6 @@ impl Search<'_> {
                 self.through(&service.target, Rank::Named, &link);
             }
             self.guard(key, &[&format!("webhooks[name={webhook}]")], "The error names this webhook.");
-            let place = all.0.iter().position(|it| it.name == webhook).unwrap_or_default();
             self.opted_in(key, &format!("/webhooks/{place}/namespaceSelector"));
         }
     }

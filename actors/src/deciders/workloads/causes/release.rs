@@ -58,10 +58,7 @@ impl Search<'_> {
             }
         }
         // A later edit of the same fields would be in the way.
-        let rewrites = |later: &Edit, edit: &Edit| {
-            let paths = edit.fields.iter().map(|field| &field.path).collect_vec();
-            later.key == edit.key && later.seq >= edit.seq && later.fields_at(&paths).next().is_some()
-        };
+        let rewrites = |later: &Edit, edit: &Edit| later.seq >= edit.seq && later.overlaps(edit);
         others.into_iter().filter(|other| needed.iter().any(|edit| rewrites(other, edit))).collect()
     }
 
